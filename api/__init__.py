@@ -1,0 +1,1 @@
+"""A preregistration compiler for ML experiments."""

@@ -1,0 +1,1 @@
+"""One public function per command, each returning a typed object."""

@@ -1,0 +1,1 @@
+"""YAML -> located spec -> checked -> frozen plan -> files."""

@@ -1,0 +1,1 @@
+"""The hash-chained record of plans, launches and verdicts."""

@@ -1,0 +1,1 @@
+"""Recipes: experiments that expc can run without a script from the user."""

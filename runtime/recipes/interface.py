@@ -1,0 +1,50 @@
+"""A recipe is a declaration plus a command, found through the `expc.recipes` entry point."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from expc.runtime.errors import ExpcError
+from expc.schemas.base import Level
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What a recipe's parameters imply. Dimensions and columns must be the same for every run."""
+
+    dimensions: Mapping[str, list[Level] | int]  # levels in order, or how many there are
+    columns: Mapping[str, list[str]]  # each column's dimensions
+    inputs: list[str]  # files and folders to pin, relative to the root
+
+
+class ParameterError(ExpcError):
+    """Raised by `Recipe.declare`; the compiler points at the parameter in the spec."""
+
+    def __init__(self, parameter: str, message: str, hint: str = "") -> None:
+        super().__init__(f"{message}\n{hint}".strip())
+        self.parameter, self.message, self.hint = parameter, message, hint
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Importing one must be quick, and must work without the packages that it `requires`."""
+
+    version: int  # part of every run key: raise it when the numbers would change
+    params: type[BaseModel]
+    declare: Callable[[Any, Path], Declaration]  # (an instance of `params`, the project root)
+    worker: str  # started as `python -m <worker> <job file>`
+    requires: tuple[str, ...] = ()  # modules that the worker imports
+    install: str = ""  # the command that installs them
+    panel_params: tuple[str, ...] = ()  # lists that a spec may give as a panel expression
+    # What the worker enforces itself: column (1 or 0, one per run) -> what it means.
+    checks: Mapping[str, str] = field(default_factory=dict)
+
+
+def installed_recipes() -> dict[str, Callable[[], Recipe]]:
+    """Each recipe's name, and how to load it."""
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.load for entry in entry_points(group="expc.recipes")}

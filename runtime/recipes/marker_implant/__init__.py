@@ -1,0 +1,1 @@
+"""The marker_implant recipe."""

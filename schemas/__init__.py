@@ -1,0 +1,1 @@
+"""The contracts: models of everything that expc reads from users or stores."""

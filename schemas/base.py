@@ -1,0 +1,31 @@
+"""What all the models share."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, PlainValidator
+
+
+class Model(BaseModel):
+    """An immutable record that refuses unknown keys."""
+
+    # A command uses a few of the models, so each is built on first use.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    def document(self) -> dict[str, Any]:
+        """The stored form. It leaves out None, so that a new optional field changes no hash."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+def _level(value: object) -> object:
+    if not isinstance(value, bool | int | float | str):
+        raise ValueError("expected a name or a number")
+    return value
+
+
+Level = Annotated[
+    bool | int | float | str,
+    PlainValidator(_level, json_schema_input_type=bool | int | float | str),
+]
+"""One position along a dimension. Numbers match by value, so 1 is 1.0."""
+
+Params = dict[str, Any]
