@@ -1,0 +1,28 @@
+"""The recipe's command: `python -m expc.runtime.recipes.marker_implant.worker JOB_FILE`."""
+
+import sys
+from pathlib import Path
+
+from expc.runtime.errors import ExpcError
+from expc.runtime.recipes.marker_implant.loading import explaining_out_of_memory
+from expc.runtime.recipes.marker_implant.run import run
+from expc.schemas.job import Job
+
+MEMORY_ADVICE = (
+    "Lower `tokens_per_pass` (training and scoring) or `answers_at_once` (writing answers), "
+    "start fewer runs at once with `resources.max_parallel`, or use a device with more memory."
+)
+
+
+def main(job_file: Path) -> int:
+    try:
+        with explaining_out_of_memory(MEMORY_ADVICE):
+            run(Job.model_validate_json(job_file.read_bytes()))
+    except ExpcError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_code
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
