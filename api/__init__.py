@@ -1,1 +1,39 @@
-"""A preregistration compiler for ML experiments."""
+"""A preregistration compiler for ML experiments. Each command is a function here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_COMMANDS = ("amend", "check", "compile", "init", "run", "status", "verdict")
+_OTHERS = {
+    "ExpcError": "expc.runtime.errors",
+    "JobError": "expc.runtime.errors",
+    "RegistrationError": "expc.runtime.errors",
+    "SpecError": "expc.compiler.diagnostics",
+}
+_MODULES = {name: f"expc.commands.{name}" for name in _COMMANDS} | _OTHERS
+
+if TYPE_CHECKING:
+    from expc.commands.amend import amend as amend
+    from expc.commands.check import check as check
+    from expc.commands.compile import compile as compile
+    from expc.commands.init import init as init
+    from expc.commands.run import run as run
+    from expc.commands.status import status as status
+    from expc.commands.verdict import verdict as verdict
+    from expc.compiler.diagnostics import SpecError as SpecError
+    from expc.runtime.errors import ExpcError as ExpcError
+    from expc.runtime.errors import JobError as JobError
+    from expc.runtime.errors import RegistrationError as RegistrationError
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `expc --help` imports nothing heavy.
+    if name not in _MODULES:
+        raise AttributeError(f"module 'expc' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
 
 
 class Model(BaseModel):
@@ -22,10 +22,16 @@ def _level(value: object) -> object:
     return value
 
 
+# One position along a dimension. Numbers match by value, so 1 is 1.0.
 Level = Annotated[
     bool | int | float | str,
-    PlainValidator(_level, json_schema_input_type=bool | int | float | str),
+    PlainValidator(_level),
+    WithJsonSchema({"type": ["boolean", "number", "string"]}),
 ]
-"""One position along a dimension. Numbers match by value, so 1 is 1.0."""
 
 Params = dict[str, Any]
+
+
+def level_text(level: object) -> str:
+    """A level as a spec would write it."""
+    return str(level).lower() if isinstance(level, bool) else str(level)

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint implant benchmarks examples
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+# .venv/with-<extra> marks what is installed, so that the demo need not wait for torch.
+EXTRAS_core :=
+EXTRAS_train := [train]
+EXTRAS_all := [dev,train,wandb]
+.venv/with-%: pyproject.toml constraints.txt | .venv/bin/python
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".$(EXTRAS_$*)"
+	touch $@
+
+# A launch is written to the ledger, so experiments that run do so in a copy under build/.
+define in_copy
+	rm -rf build/$(1) && mkdir -p build/$(1) && cp -R specs build/$(1)/
+	$(BIN)/expc compile build/$(1)/specs/$(1).yaml
+	$(BIN)/expc run build/$(1)/specs/$(1).yaml
+endef
+
+demo: .venv/with-core
+	$(call in_copy,spirals)
+	$(BIN)/expc compile specs/issue_632.yaml
+	$(BIN)/expc verdict specs/issue_632.yaml --results specs/issue_632/published
+
+implant: .venv/with-train
+	$(call in_copy,implant_small)
+
+test: .venv/with-all
+	$(BIN)/pytest -n auto
+
+# mypy and import-linter do not follow setuptools' package-dir, so they get a folder of links.
+lint: .venv/with-all
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	mkdir -p build/layout/expc
+	ln -sfn $(wildcard $(CURDIR)/api/*.*) $(addprefix $(CURDIR)/,commands compiler runtime schemas templates) build/layout/expc/
+	cd build/layout && $(BIN)/mypy --config-file ../../pyproject.toml -p expc
+	cd build/layout && $(BIN)/lint-imports --no-logo ../../pyproject.toml

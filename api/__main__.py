@@ -1,0 +1,3 @@
+from expc.commands.cli import main
+
+main()

@@ -1,0 +1,12 @@
+"""`expc amend`"""
+
+from expc.commands.compile import Compiled, register
+from expc.commands.opening import SpecPath
+from expc.runtime.errors import ExpcError
+
+
+def amend(spec: SpecPath, reason: str) -> Compiled:
+    """Put a change made after results were seen on record. Every later verdict discloses it."""
+    if not reason.strip():
+        raise ExpcError("an amendment needs a reason")
+    return register(spec, reason.strip())

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from expc.commands.cli.options import json_option, print_json, say
+
+
+@click.command()
+@click.argument("spec", type=click.Path(path_type=Path), default="experiment.yaml")
+@json_option
+def command(spec: Path, as_json: bool) -> None:
+    """Write a commented starter spec that runs as it is.
+
+    \b
+    Example:
+      expc init study.yaml
+    """
+    from expc.commands.init import init
+    from expc.runtime.paths import shown
+
+    started = init(spec)
+    if as_json:
+        print_json(started)
+        return
+    name = shown(started.spec)
+    say(
+        f"Wrote {name} and {shown(started.script)}. Next:",
+        f"  expc compile {name}",
+        f"  expc run {name}",
+    )

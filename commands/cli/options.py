@@ -1,0 +1,28 @@
+"""What several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+spec_argument = click.argument("spec", type=click.Path(path_type=Path))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+results_option = click.option(
+    "--results",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="A table or folder to read in place of the experiment's own runs. Repeatable.",
+)
+
+
+def print_json(result: "BaseModel") -> None:
+    click.echo(result.model_dump_json(indent=2))
+
+
+def say(*lines: object, err: bool = False) -> None:
+    from expc.runtime.report.text import printable
+
+    click.echo(printable("\n".join(map(str, lines))), err=err)

@@ -1,0 +1,110 @@
+"""The compiler's passes, in order."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from expc.compiler.context import Context, Reported
+from expc.compiler.definitions import check_bands, check_gates, check_measures, prose
+from expc.compiler.design import plan_runs, smoke_run
+from expc.compiler.diagnostics import Diagnostic, SpecError, in_order
+from expc.compiler.inheritance import load_with_parents
+from expc.compiler.jobs import check_job, with_keys
+from expc.compiler.names import check_names
+from expc.compiler.panels import resolve_panels
+from expc.compiler.reads import check_reads, check_verdict
+from expc.compiler.results import declare_results, read_covariates
+from expc.compiler.reuse import reuse_runs
+from expc.compiler.sources import check_sources
+from expc.compiler.validation import validate
+from expc.runtime.hashing import hash_document
+from expc.runtime.paths import Paths
+from expc.schemas.plan import Arm, Plan, Reuse
+from expc.schemas.resources import Resources
+
+
+@dataclass(frozen=True)
+class Compilation:
+    paths: Paths
+    plan: Plan
+    document: dict[str, Any]  # the plan as it is stored
+    registration: str
+    resources: Resources
+    warnings: list[Diagnostic]
+
+
+def compile_spec(paths: Paths, seen_plan: Plan | None = None) -> Compilation:
+    """Writes nothing. Raises SpecError with everything that is wrong."""
+    document = load_with_parents(paths.spec, paths.root)
+    spec, broken = validate(document)
+    context = Context(document, spec, paths, broken, seen_plan)
+    with suppress(Reported):
+        plan = _build_plan(context)
+    if context.error_count:
+        raise SpecError(document.diagnostics)
+    stored = plan.document()
+    warnings = in_order(document.diagnostics)
+    return Compilation(
+        paths, plan, stored, hash_document(stored), spec.resources or Resources(), warnings
+    )
+
+
+def _build_plan(context: Context) -> Plan:
+    spec = context.spec
+    check_names(context)
+    resolve_panels(context)
+    bands = check_bands(context)
+    runs = plan_runs(context)
+    smoke = None
+    with suppress(Reported):
+        smoke = smoke_run(context, runs)
+    errors_before = context.error_count
+    job = check_job(context)
+    reused: dict[str, Reuse] = {}
+    if context.error_count == errors_before:
+        with suppress(Reported):
+            runs = with_keys(context, job, runs)
+            common = job.job.params if job.job else {}
+            params = {arm: common | own for arm, own in job.arm_params.items()}
+            runs, reused = reuse_runs(context, runs, params)
+    declare_results(context, job.declaration)
+    covariates = read_covariates(context)
+    measures = check_measures(context)
+    sources = check_sources(context, measures)
+    gates = check_gates(context)
+    reads, sanity = check_reads(context)
+    verdict = check_verdict(context, reads)
+    return Plan(
+        id=spec.id,
+        question=spec.question.strip(),
+        title=prose(spec.title),
+        hypothesis=prose(spec.hypothesis),
+        limits=[limit.strip() for limit in spec.limits],
+        arms={
+            name: Arm(
+                label=prose(arm.label),
+                params=job.arm_params[name],
+                seeds=context.seeds.get(name),
+                reuse=reused.get(name),
+            )
+            for name, arm in spec.arms.items()
+        },
+        run_dimensions=context.run_dimensions,
+        dimensions=context.dimensions,
+        panels={name: context.panels[name] for name in spec.panels if name in context.panels},
+        bands=bands,
+        covariates=covariates,
+        job=job.job,
+        inputs=dict(sorted(context.inputs.items())),
+        budget=spec.budget,
+        runs=runs,
+        smoke=smoke,
+        columns=context.columns,
+        sources=sources,
+        measures=measures,
+        gates=gates,
+        reads=reads,
+        sanity=sanity,
+        confidence=spec.confidence,
+        verdict=verdict,
+    )

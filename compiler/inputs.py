@@ -1,0 +1,57 @@
+"""Pins files and folders by hash."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from expc.compiler.context import Context
+from expc.compiler.located_yaml import Key
+from expc.runtime.errors import did_you_mean
+from expc.runtime.hashing import hash_input
+
+
+def pin(context: Context, key: Key, written: str) -> str:
+    """Add a file or folder to the plan's inputs, and return its name there."""
+    name = posixpath.normpath(written)
+    if name in context.inputs:
+        return name
+    paths = context.paths
+    path = paths.root / name
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises if the name is too long)
+        beside: list[str] = []
+        with suppress(OSError, ValueError):
+            beside = sorted(each.name for each in path.parent.iterdir())
+        hint = did_you_mean(path.name, beside)
+        hint = hint if hint.startswith("did") else "paths are relative to the root"
+        context.fail(key, f"there is no file or folder `{written}`", hint)
+    own = [paths.ledger, paths.results(context.spec.id), paths.generated(context.spec.id)]
+    if any(each.is_relative_to(path.resolve()) for each in own):
+        message = f"`{written}` holds files that expc itself writes, so its hash would not last"
+        context.fail(key, message, "list the files or folders inside it that the job reads")
+    try:
+        context.inputs[name] = hash_input(path)
+    except OSError as error:
+        context.fail(key, f"cannot read `{error.filename}`: {error.strerror}")
+    return name
+
+
+def possible_paths(step: Sequence[str]) -> Iterator[str]:
+    """Whatever in a step's arguments could be the name of a file."""
+    for position, argument in enumerate(step):
+        if position or not _is_installed_program(argument):
+            yield argument
+        if "=" in argument:
+            yield argument.partition("=")[2]
+        if position and step[position - 1] == "-m":
+            yield argument.replace(".", "/") + ".py"
+            yield argument.replace(".", "/") + "/__main__.py"
+        if position and step[position - 1] == "-c":
+            yield from argument.split()
+
+
+def _is_installed_program(argument: str) -> bool:
+    """An interpreter differs from machine to machine. Its version is provenance, not plan."""
+    path = Path(argument)
+    return path.parent.name == "bin" and (path.is_absolute() or "env" in path.parent.parent.name)

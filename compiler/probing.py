@@ -1,0 +1,137 @@
+"""Tries rules on many values, to find any that contradict each other or can never be true."""
+
+from collections.abc import Callable, Mapping
+from itertools import product
+from math import erfc, prod
+from statistics import NormalDist
+
+import numpy as np
+
+from expc.compiler.context import Context
+from expc.compiler.definitions import band_value
+from expc.compiler.located_yaml import Key
+from expc.runtime.analysis.array import Array, Floats
+from expc.runtime.analysis.evaluator import evaluate
+from expc.runtime.analysis.functions import TALLIES
+from expc.runtime.analysis.notation import number_text
+from expc.schemas.expression import Expression, Number, names_in, walk
+from expc.schemas.plan import Read
+
+Worlds = dict[str, Floats]  # name -> its value in each of the cases tried, the plainest first
+_MOST_WORLDS = 200_000
+
+
+def probe_read(context: Context, key: Key, read: Read, smallest_p: float) -> None:
+    named = names_in(*read.rules.values())
+    values = _candidates(context, list(read.rules.values()))
+    arms = [arm for arm in read.arms if arm in named]
+    worlds = _arm_worlds(context, read, values) if arms else {"effect": values}
+    if read.inference is not None and {"ci_low", "ci_high", "p"} & set(named):
+        worlds = _with_inference(read, worlds, values, smallest_p)
+    floor = f"the smallest p that this design can give is {smallest_p:.3g}"
+    hint = floor if "p" in named and smallest_p > 0 else ""
+    # Several arms' values are only sampled, so finding no case would prove nothing.
+    _probe(context, key, read.rules, worlds, hint, can_prove=not arms)
+
+
+def probe_verdict(
+    context: Context, rules: Mapping[str, Expression], reads: Mapping[str, Read]
+) -> None:
+    sizes = {
+        name: len(read.member_names(name))
+        for name, read in sorted(reads.items())
+        if name in names_in(*rules.values())
+    }
+    splits = [[(h, f) for h in range(n + 1) for f in range(n + 1 - h)] for n in sizes.values()]
+    exhaustive = prod(map(len, splits)) <= _MOST_WORLDS
+    if exhaustive:
+        counts = np.array(list(product(*splits)), dtype=float)
+    else:
+        random = np.random.default_rng(0)
+        counts = np.stack([random.choice(each, _MOST_WORLDS) for each in splits], axis=1)
+    worlds = {
+        f"{tally}({name})": counts[:, i, j]
+        for i, name in enumerate(sizes)
+        for j, tally in enumerate(TALLIES)
+    }
+    hint = "it counts " + ", ".join(f"{size} for `{name}`" for name, size in sizes.items())
+    _probe(context, ("verdict",), rules, worlds, hint * bool(sizes), can_prove=exhaustive)
+
+
+def _probe(
+    context: Context,
+    key: Key,
+    rules: Mapping[str, Expression],
+    worlds: Worlds,
+    never_hint: str,
+    can_prove: bool,
+) -> None:
+    used: dict[str, None] = {}
+    lookup = _lookup(context, worlds, used)
+    truths = {name: evaluate(rule, lookup).true for name, rule in rules.items()}
+    for name, truth in truths.items():
+        if not truth.any() and (can_prove or not used):
+            context.error((*key, name), f"`{name}` can never be true", never_hint)
+    if "expect" in truths:
+        if truths["expect"].all() and (can_prove or not used):
+            context.error((*key, "expect"), "`expect` can never be false, so it checks nothing")
+    elif (both := truths["held"] & truths["falsified"]).any():
+        case = [f"{name} = {number_text(worlds[name][both.argmax()])}" for name in used]
+        hint = f"for example when {', '.join(case)}" if case else ""
+        context.error((*key, "falsified"), "`held` and `falsified` can both be true", hint)
+
+
+def _lookup(context: Context, worlds: Worlds, used: dict[str, None]) -> Callable[[str], Array]:
+    cases = {"case": range(len(next(iter(worlds.values()), ())))}
+
+    def lookup(name: str) -> Array:
+        if name not in worlds:
+            return band_value(context, name)
+        used[name] = None
+        return Array.of(worlds[name], cases)
+
+    return lookup
+
+
+def _candidates(context: Context, rules: list[Expression]) -> Floats:
+    """Every value at which a rule is likely to change, and values between and beyond those."""
+    constants = {node.value for rule in rules for node in walk(rule) if isinstance(node, Number)}
+    bands = [name for name in names_in(*rules) if name in context.spec.bands]
+    constants |= {float(band_value(context, name).values) for name in bands}
+    own = np.array(sorted(constants | {0.0}))
+    few = own[:12, None]
+    with np.errstate(all="ignore"):
+        derived = [few + own, few - own, few * own, few / own, np.log(own), np.exp(own)]
+        derived += [np.sqrt(own), own**2, 10.0 ** np.arange(-9, 10)]
+        edges = np.concatenate([own, *(each.ravel() for each in derived)])
+        edges = np.sort(np.concatenate([edges, -edges]))
+        edges = edges[np.abs(edges) < 1e150]
+    values = np.concatenate([own, -own, edges, (edges[1:] + edges[:-1]) / 2, edges * 2]) + 0.0
+    return np.array(list(dict.fromkeys(values.tolist())))
+
+
+def _arm_worlds(context: Context, read: Read, values: Floats) -> Worlds:
+    assert read.effect is not None
+    random = np.random.default_rng(0)
+    worlds: Worlds = {arm: random.choice(values, 20_000) for arm in read.arms}
+    return worlds | {"effect": evaluate(read.effect, _lookup(context, worlds, {})).values}
+
+
+def _with_inference(read: Read, worlds: Worlds, values: Floats, smallest_p: float) -> Worlds:
+    """Each case at many precisions, with the interval and p that belong together there."""
+    assert read.inference is not None
+    sides, miss = read.inference.sides, 1 - read.inference.level
+    widths = np.sort(values[values > 0])
+    widths = widths[:: 1 + len(widths) * len(worlds["effect"]) // _MOST_WORLDS]
+    widths = np.append(widths, [1e-13, 1e12])
+    half_width = np.tile(widths, len(worlds["effect"]))
+    worlds = {name: np.repeat(each, len(widths)) for name, each in worlds.items()}
+    effect = worlds["effect"]
+    z = effect / half_width * NormalDist().inv_cdf(1 - (miss / 2 if sides == "two" else miss))
+    z = {"two": np.abs(z), "greater": z, "less": -z}[sides]
+    p = np.vectorize(erfc)(z / np.sqrt(2)) / (1 if sides == "two" else 2)
+    return worlds | {
+        "ci_low": effect - half_width,
+        "ci_high": effect + half_width,
+        "p": np.maximum(p, smallest_p),
+    }

@@ -1,0 +1,108 @@
+"""Sets a spec against its ledger: freezes it, amends it, or says how it has drifted."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from expc import __version__
+from expc.compiler.driver import Compilation, compile_spec
+from expc.runtime.errors import ExpcError, RegistrationError
+from expc.runtime.experiment import Experiment, not_registered
+from expc.runtime.ledger.chain import Ledger, read_ledger
+from expc.runtime.ledger.differences import differences
+from expc.runtime.ledger.ownership import check_id_free, check_results_owned, claim_results
+from expc.runtime.ledger.recording import locked
+from expc.runtime.paths import Paths, shown
+from expc.schemas.ledger import Frozen
+from expc.schemas.plan import Plan
+
+State = Literal["unregistered", "registered", "changed", "changed after results"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A spec as it is now, beside its ledger."""
+
+    compilation: Compilation
+    ledger: Ledger
+    in_force: Plan | None
+
+    @property
+    def state(self) -> State:
+        if self.ledger.current is None:
+            return "unregistered"
+        if self.ledger.current.registration == self.compilation.registration:
+            return "registered"
+        return "changed" if self.ledger.first_sight is None else "changed after results"
+
+    @property
+    def changes(self) -> list[str]:
+        if self.in_force is None or self.state == "registered":
+            return []
+        return differences(self.in_force, self.compilation.plan)
+
+    def experiment(self) -> Experiment:
+        """The registered experiment, provided that the spec still means the same."""
+        paths = self.compilation.paths
+        self.check_ownership()
+        if self.in_force is None:
+            raise not_registered(paths)
+        if self.state != "registered":
+            raise self._drifted()
+        return Experiment(paths, self.ledger, self.in_force, self.compilation.registration)
+
+    def check_ownership(self) -> None:
+        paths, experiment_id = self.compilation.paths, self.compilation.plan.id
+        check_id_free(paths, experiment_id)
+        check_results_owned(paths, experiment_id, self.ledger)
+        if self.in_force and self.in_force.id != experiment_id and self.ledger.first_sight:
+            raise RegistrationError(
+                f"{shown(paths.ledger)} has seen results of `{self.in_force.id}`, so its id "
+                "cannot change\nput a new experiment in a new file"
+            )
+
+    def _drifted(self) -> RegistrationError:
+        spec = shown(self.compilation.paths.spec)
+        if (sight := self.ledger.first_sight) is None:
+            heading, way_on = f"{spec} has changed", f"freeze it anew: expc compile {spec}"
+        else:
+            heading = f"{spec} has changed since its results were seen ({sight.time})"
+            way_on = f'undo that, or put it on record: expc amend {spec} --reason "…"'
+        return RegistrationError("\n".join([heading, *(f"  {c}" for c in self.changes), way_on]))
+
+
+def standing_of(paths: Paths) -> Standing:
+    ledger = read_ledger(paths.ledger)
+    in_force = Plan.model_validate(ledger.current.plan) if ledger.current else None
+    return Standing(compile_spec(paths, in_force if ledger.first_sight else None), ledger, in_force)
+
+
+def freeze(standing: Standing, reason: str | None = None) -> Experiment:
+    """Put the plan in force. After results were seen, that takes a `reason`."""
+    compilation, paths = standing.compilation, standing.compilation.paths
+    standing.check_ownership()
+    if reason is not None and standing.state != "changed after results":
+        raise ExpcError(_NOTHING_TO_AMEND[standing.state].format(spec=shown(paths.spec)))
+    if reason is None and standing.state in ("registered", "changed after results"):
+        return standing.experiment()
+    with locked(paths, standing.ledger) as ledger:
+        before = standing.ledger
+        if (ledger.current, ledger.first_sight) != (before.current, before.first_sight):
+            raise RegistrationError(f"{shown(paths.ledger)} changed meanwhile; try again")
+        ledger = ledger.with_entry(
+            Frozen(
+                registration=compilation.registration,
+                reason=reason,
+                expc=__version__,
+                plan=compilation.document,
+            )
+        )
+        if reason is not None:
+            claim_results(paths, compilation.plan.id, ledger)
+    return Experiment(paths, ledger, compilation.plan, compilation.registration)
+
+
+_NOTHING_TO_AMEND = {
+    "unregistered": "{spec} is not registered\nfreeze it: expc compile {spec}",
+    "registered": "{spec} means what is registered, so there is nothing to amend",
+    "changed": "no results have been seen, so this needs no amendment\nrun: expc compile {spec}",
+}

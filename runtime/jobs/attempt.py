@@ -1,0 +1,123 @@
+"""One try at one run. Every way of starting a job ends up here."""
+
+import os
+import socket
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from expc.runtime.experiment import Experiment
+from expc.runtime.hashing import hash_file
+from expc.runtime.jobs.inputs import InputWatch
+from expc.runtime.jobs.processes import Allotment, Processes
+from expc.runtime.jobs.steps import FACTS, commands_of, write_job_files
+from expc.runtime.jobs.store import RunFolder
+from expc.runtime.jobs.wholeness import what_is_lacking
+from expc.runtime.ledger.chain import now
+from expc.runtime.results.importing import job_tables
+from expc.runtime.stored import read_record
+from expc.schemas.job import Facts
+from expc.schemas.run import Attempt, RunRecord
+
+Steps = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What all the attempts of one command share."""
+
+    experiment: Experiment
+    environment: str
+    shape: str
+    processes: Processes
+    inputs: InputWatch
+
+
+def counts(experiment: Experiment, folder: RunFolder, record: RunRecord, shape: str) -> bool:
+    """Whether the run is finished, and its table is whole by the plan as it is now."""
+    if not record.finished or record.shape == shape:
+        return record.finished
+    tables = [folder.out_dir / name for name in record.tables]
+    return what_is_lacking(experiment.plan, folder, tables) is None
+
+
+def attempt(launch: Launch, folder: RunFolder, allotment: Allotment) -> RunRecord:
+    """Run the steps that are still to do. If another process has the run, wait for its outcome."""
+    with folder.held() as lock:
+        record = folder.read()
+        if counts(launch.experiment, folder, record, launch.shape):
+            return record
+        steps = _steps_to_keep(folder, record, len(commands_of(launch.experiment, folder)))
+        _set_aside_leftovers(launch.experiment, folder, steps, len(record.attempts))
+        this = Attempt(started=now(), host=socket.gethostname(), environment=launch.environment)
+        record = RunRecord(key=record.key, steps=steps, attempts=[*record.attempts, this])
+        start = time.monotonic()
+        error = _run_steps(launch, folder, record, allotment, lock)
+        wall = round(time.monotonic() - start, 3)
+        facts = read_record(folder.path / FACTS, Facts, "facts file") or Facts()
+        ending = {"wall_seconds": wall, "gpu_seconds": wall * allotment.gpus, "error": error}
+        record.attempts[-1] = this.model_copy(update=ending | {"hardware": facts.hardware})
+        record = record.model_copy(
+            update={"finished": error is None, "shape": launch.shape, "identity": facts.identity}
+        )
+        folder.write(record)
+        return record
+
+
+def _run_steps(
+    launch: Launch, folder: RunFolder, record: RunRecord, allotment: Allotment, lock: IO[bytes]
+) -> str | None:
+    """Add each step that succeeds to `record.steps`. Returns why the run failed, if it did."""
+    experiment = launch.experiment
+    write_job_files(experiment, folder)
+    commands = commands_of(experiment, folder)
+    deadline = None if allotment.seconds is None else time.monotonic() + allotment.seconds
+    tables: list[Path] = []
+    with folder.log.open("ab", buffering=0) as log:
+        for command in commands[len(record.steps) :]:
+            folder.write(record, durable=bool(record.steps))
+            error = _changed(launch) or launch.processes.run(
+                command, log, lock, allotment, deadline
+            )
+            if error := error or _changed(launch):
+                return error
+            tables = job_tables(experiment.plan, folder.run, folder.out_dir)
+            record.steps.append(_hashes(folder, tables))
+    if (lacking := what_is_lacking(experiment.plan, folder, tables)) is not None:
+        return f"exited 0, but {lacking}"
+    for table in tables:
+        with table.open("rb") as file:
+            os.fsync(file.fileno())  # the record must never outlast what it vouches for
+    return None
+
+
+def _changed(launch: Launch) -> str | None:
+    changed = launch.inputs.changed()
+    return f"the pinned input {changed[0]} changed after the launch" if changed else None
+
+
+def _hashes(folder: RunFolder, tables: list[Path]) -> dict[str, str]:
+    return {table.relative_to(folder.out_dir).as_posix(): hash_file(table) for table in tables}
+
+
+def _steps_to_keep(folder: RunFolder, record: RunRecord, step_count: int) -> Steps:
+    steps = list(record.steps)
+    if len(steps) == step_count:  # all exited 0, yet the table was not whole
+        first_to_write = next((i for i, tables in enumerate(steps) if tables), step_count - 1)
+        del steps[first_to_write:]
+    while steps and folder.altered(steps[-1]):  # a later step was killed while rewriting a table
+        steps.pop()
+    return steps
+
+
+def _set_aside_leftovers(
+    experiment: Experiment, folder: RunFolder, steps: Steps, attempts: int
+) -> None:
+    """A table from a step that did not finish must not be taken for the next attempt's."""
+    for table in job_tables(experiment.plan, folder.run, folder.out_dir):
+        name = table.relative_to(folder.out_dir)
+        if not steps or name.as_posix() not in steps[-1]:
+            aside = folder.path / "set_aside" / f"attempt-{attempts}" / name
+            aside.parent.mkdir(parents=True, exist_ok=True)
+            table.replace(aside)

@@ -1,0 +1,73 @@
+"""Reads the results of an experiment's finished runs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from expc.runtime.errors import RegistrationError
+from expc.runtime.experiment import Experiment
+from expc.runtime.jobs.attempt import counts
+from expc.runtime.jobs.store import RunFolder, digest_of
+from expc.runtime.jobs.wholeness import shape_of
+from expc.runtime.ledger.chain import Ledger
+from expc.runtime.paths import shown
+from expc.runtime.results.collector import Collector
+from expc.runtime.results.importing import add_job_tables
+from expc.schemas.ledger import Finished
+from expc.schemas.plan import Run
+from expc.schemas.run import RunRecord
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    folder: RunFolder
+    record: RunRecord
+
+
+def finished_runs(experiment: Experiment, runs: Iterable[Run] | None = None) -> list[FinishedRun]:
+    """Those of `runs` (default: all) that count."""
+    if experiment.plan.job is None:
+        return []
+    shape = shape_of(experiment.plan)
+    folders = [
+        RunFolder.of(experiment, r) for r in (experiment.plan.runs if runs is None else runs)
+    ]
+    return [
+        FinishedRun(folder, record)
+        for folder in folders
+        if counts(experiment, folder, record := folder.read(), shape)
+    ]
+
+
+def add_runs(collector: Collector, runs: Iterable[FinishedRun]) -> None:
+    for each in runs:
+        folder, record = each.folder, each.record
+        if altered := folder.altered(record.tables):
+            raise RegistrationError(
+                f"{shown(altered[0])} was changed or removed after its run finished\n"
+                f"restore it, or move {shown(folder.path)} away and run again"
+            )
+        if folder.run.reused_digest not in (None, digest_of(record)):
+            raise RegistrationError(f"{shown(folder.path)} is not the run that `reuse` pinned")
+        tables = [folder.out_dir / name for name in record.tables]
+        add_job_tables(collector, folder.run, folder.out_dir, tables)
+
+
+def recorded_digests(ledger: Ledger) -> dict[str, list[str]]:
+    """Run folder's name -> the hashes that it has been recorded with, oldest first."""
+    digests: dict[str, list[str]] = {}
+    for entry in ledger.of_kind(Finished):
+        for name, digest in entry.runs.items():
+            digests.setdefault(name, []).append(digest)
+    return digests
+
+
+def record_finished(experiment: Experiment, runs: Iterable[FinishedRun]) -> None:
+    """Put these runs' hashes in the ledger, so that running them again cannot go unnoticed."""
+    digests = {each.folder.path.name: digest_of(each.record) for each in runs}
+
+    def entry(ledger: Ledger) -> Finished | None:
+        known = recorded_digests(ledger)
+        new = {name: d for name, d in digests.items() if known.get(name, [None])[-1] != d}
+        return Finished(runs=new) if new else None
+
+    experiment.record(entry)

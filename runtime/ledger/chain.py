@@ -1,0 +1,126 @@
+"""The ledger file: one JSON line for each entry, each holding the hash of the line before."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from expc.runtime.errors import RegistrationError
+from expc.runtime.files import write_atomically
+from expc.runtime.hashing import hash_document
+from expc.runtime.paths import shown
+from expc.runtime.stored import refuse_newer
+from expc.schemas.ledger import KINDS, Entry, Frozen, Judged, Launched, Piloted
+
+Kind = TypeVar("Kind", bound=Entry)
+_CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+_RESTORE = "restore the ledger from git or a backup; it must never be edited by hand"
+_MERGE = (
+    "two histories cannot be joined: keep one side whole (`git checkout --ours` or `--theirs`), "
+    "and record what the other side did with `expc amend --reason`"
+)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    path: Path
+    entries: Sequence[Entry] = ()
+    content: bytes = b""
+
+    def of_kind(self, kind: type[Kind]) -> list[Kind]:
+        return [entry for entry in self.entries if isinstance(entry, kind)]
+
+    @property
+    def head(self) -> str | None:
+        return self.entries[-1].hash if self.entries else None
+
+    @cached_property
+    def current(self) -> Frozen | None:
+        """The plan in force."""
+        return next((e for e in reversed(self.entries) if isinstance(e, Frozen)), None)
+
+    @cached_property
+    def first_sight(self) -> Entry | None:
+        """The entry from which results count as seen."""
+        return next(filter(_shows_results, self.entries), None)
+
+    @property
+    def original(self) -> Frozen | None:
+        """The last plan frozen before results were seen."""
+        return next((e for e in reversed(self.of_kind(Frozen)) if e.reason is None), None)
+
+    def with_entry(self, entry: Entry) -> "Ledger":
+        """Write the ledger with one more line. The caller holds the lock."""
+        document = entry.document() | {"time": now()}
+        if self.head is not None:
+            document["previous"] = self.head
+        document["hash"] = _hash_of(document)
+        line = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
+        content = self.content + line.encode() + b"\n"
+        write_atomically(self.path, content)
+        return Ledger(self.path, [*self.entries, entry.model_copy(update=_seal(document))], content)
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def read_ledger(path: Path, known: Ledger | None = None) -> Ledger:
+    """Read and check the whole chain. Lines that `known` has checked are not checked again."""
+    content = path.read_bytes() if path.exists() else b""
+    if content and not content.endswith(b"\n"):
+        content += b"\n"
+    if known is None or not content.startswith(known.content):
+        known = Ledger(path)
+    entries = list(known.entries)
+    lines = content[len(known.content) :].split(b"\n")
+    for number, line in enumerate(lines, known.content.count(b"\n") + 1):
+        if line.strip():
+            entries.append(_checked(line, f"{shown(path)}:{number}", entries))
+    return Ledger(path, entries, content)
+
+
+def _checked(line: bytes, place: str, before: Sequence[Entry]) -> Entry:
+    if line.startswith(_CONFLICT_MARKS):
+        raise RegistrationError(f"{place}: the ledger has a git merge conflict\n{_MERGE}")
+    try:
+        document = json.loads(line)
+        refuse_newer(document, "ledger", place)
+        entry = KINDS[document["kind"]].model_validate(document)
+        intact = entry.hash == _hash_of(document)
+    except (ValueError, KeyError, TypeError, ValidationError, RecursionError):
+        raise RegistrationError(f"{place}: this is not a ledger entry\n{_RESTORE}") from None
+    if not intact:
+        raise RegistrationError(f"{place}: this entry was changed after it was written\n{_RESTORE}")
+    if entry.previous != (before[-1].hash if before else None):
+        if entry.previous in {earlier.previous for earlier in before}:
+            raise RegistrationError(f"{place}: the ledger forks here, as after a merge\n{_MERGE}")
+        raise RegistrationError(f"{place}: an entry before this one is missing\n{_RESTORE}")
+    if isinstance(entry, Frozen):
+        refuse_newer(entry.plan, "plan", place)
+        if entry.registration != hash_document(entry.plan):
+            raise RegistrationError(f"{place}: the plan does not match its hash\n{_RESTORE}")
+        is_first = not any(isinstance(earlier, Frozen) for earlier in before)
+        if entry.reason is None and not is_first and any(map(_shows_results, before)):
+            raise RegistrationError(f"{place}: a plan was frozen after results, with no reason")
+    return entry
+
+
+def _hash_of(document: dict[str, Any]) -> str:
+    # A plan is covered through its registration, which spares hashing it twice.
+    return hash_document({k: v for k, v in document.items() if k not in ("hash", "plan")})
+
+
+def _seal(document: dict[str, Any]) -> dict[str, Any]:
+    return {key: document.get(key) for key in ("time", "previous", "hash")}
+
+
+def _shows_results(entry: Entry) -> bool:
+    if isinstance(entry, Piloted):
+        return entry.registered_runs
+    return isinstance(entry, Launched | Judged)

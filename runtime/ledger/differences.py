@@ -1,0 +1,109 @@
+"""How two plans differ in meaning, for people: `band: 0.033 → 0.05`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from expc.runtime.analysis.notation import symbols
+from expc.runtime.errors import plural, some
+from expc.runtime.hashing import short
+from expc.schemas.base import Model, Params, level_text
+from expc.schemas.expression import Call, Compare, Name, Number, Select
+from expc.schemas.plan import Plan
+
+# Keys of the plan that a spec does not write, or that only repeat another.
+_SILENT = {"value", "rules", "expression", "levels"}
+_DERIVED = {"format", "runs", "run_dimensions"}
+
+
+def differences(old: Plan, new: Plan) -> list[str]:
+    lines: list[str] = []
+    for key in Plan.model_fields:
+        if key not in _DERIVED:
+            lines += _compare([key], _plain(getattr(old, key)), _plain(getattr(new, key)))
+    keys = {run.name: (run.key, run.reused_digest) for run in new.runs}
+    changed = [
+        r.name for r in old.runs if r.name in keys and keys[r.name] != (r.key, r.reused_digest)
+    ]
+    if changed:
+        lines.append(f"{plural(len(changed), 'run')} set aside, to be run anew: {some(changed)}")
+    return lines or ["the levels that an expression selects changed"] * (old != new)
+
+
+def _plain(value: Any) -> Any:
+    """Mappings all the way down, with expressions as text."""
+    if isinstance(value, Number | Name | Call | Compare | Select):
+        return _Formula(symbols(value))
+    if isinstance(value, Model):
+        value = {key: getattr(value, key) for key in type(value).model_fields}
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+class _Formula(str):
+    """Shown without quotes."""
+
+
+def _compare(path: list[str], old: Any, new: Any) -> Iterator[str]:
+    if _dumped(old) == _dumped(new):
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _compare([*path, key], old.get(key), new.get(key))
+        return
+    place = _place(path)
+    if path[0] == "inputs" and old and new:
+        yield f"{path[1]}: the pinned content changed ({short(old)} → {short(new)})"
+    elif isinstance(old, list) and isinstance(new, list) and max(len(old), len(new)) > 8:
+        yield f"{place}: {_list_change(old, new)}"
+    elif old is None:
+        yield f"{place}: added, {_text(new)}"
+    elif new is None:
+        yield f"{place}: removed, was {_text(old)}"
+    else:
+        yield f"{place}: {_text(old)} → {_text(new)}"
+
+
+def _place(path: list[str]) -> str:
+    if path[0] == "bands":
+        path = path[1:]
+    elif path[0] == "job":
+        path = ["run", *("command" if part == "steps" else part for part in path[1:])]
+    shown = [
+        part for i, part in enumerate(path) if part not in _SILENT or i == 0 or "params" in path
+    ]
+    return ".".join(shown)
+
+
+def _list_change(old: list[Any], new: list[Any]) -> str:
+    before, after = dict.fromkeys(map(_text, old)), dict.fromkeys(map(_text, new))
+    gained = [item for item in after if item not in before]
+    lost = [item for item in before if item not in after]
+    parts = [
+        f"{verb} {some(items)}" for verb, items in (("gains", gained), ("loses", lost)) if items
+    ]
+    return "; ".join(parts) or "the order changed"
+
+
+def _dumped(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_text(item)}" for key, item in value.items()) + "}"
+    is_word = isinstance(value, _Formula) or not isinstance(value, str) or " " not in value
+    return level_text(value) if is_word and not _looks_numeric(value) else _dumped(value)
+
+
+def _looks_numeric(value: Any) -> bool:
+    """Text such as "1" is quoted, to tell it from the number."""
+    return type(value) is str and value.lstrip("+-.")[:1].isdigit()
+
+
+def parameter_differences(old: Params, new: Params) -> list[str]:
+    return list(_compare(["params"], old, new))

@@ -1,0 +1,51 @@
+"""An id and its results belong to one ledger, so that a new or shortened one is no clean slate."""
+
+from pathlib import Path
+
+from expc.runtime.errors import RegistrationError
+from expc.runtime.ledger.chain import Ledger, read_ledger
+from expc.runtime.paths import LEDGER_SUFFIX, Paths, shown
+from expc.runtime.stored import read_record, write_record
+from expc.schemas.ledger import Owner
+
+
+def _owner_file(paths: Paths, experiment_id: str) -> Path:
+    return paths.results(experiment_id) / "owner.json"
+
+
+def claim_results(paths: Paths, experiment_id: str, ledger: Ledger) -> None:
+    owner = Owner(ledger=paths.relative(ledger.path), head=ledger.head or "")
+    write_record(_owner_file(paths, experiment_id), owner)
+
+
+def check_results_owned(paths: Paths, experiment_id: str, ledger: Ledger) -> None:
+    folder = paths.results(experiment_id)
+    owner = read_record(_owner_file(paths, experiment_id), Owner, "owner record")
+    if owner is None:
+        if ledger.first_sight is not None or not any(folder.glob("runs/*/run.json")):
+            return
+    elif any(entry.hash == owner.head for entry in ledger.entries):
+        return
+    name = shown(paths.root / owner.ledger if owner else ledger.path)
+    raise RegistrationError(
+        f"{shown(folder)} holds results that {shown(ledger.path)} has no record of; "
+        f"they were recorded in {name}\n"
+        "restore that ledger (`git restore`, or `git pull`) and use `expc amend` to change the "
+        "plan, or give a new experiment a new `id`"
+    )
+
+
+def check_id_free(paths: Paths, experiment_id: str) -> None:
+    """Refuse an id that another spec under the same root has registered."""
+    mention = f'"id":"{experiment_id}"'.encode().lower()
+    for folder in (paths.root, paths.root / "specs"):
+        for other in sorted(folder.glob(f"*{LEDGER_SUFFIX}")):
+            if other == paths.ledger or mention not in other.read_bytes().lower():
+                continue
+            current = read_ledger(other).current
+            if current and current.plan["id"].lower() == experiment_id.lower():
+                raise RegistrationError(
+                    f"the id `{experiment_id}` is already registered in {shown(other)}\n"
+                    "to change that experiment, edit its own spec and use `expc amend`; to rename "
+                    "a spec, rename its ledger too; for a new experiment, choose a new `id`"
+                )

@@ -1,0 +1,10 @@
+"""The sizes past which input is refused. They are well above real use."""
+
+SPEC_BYTES = 2_000_000
+SPEC_VALUES = 500_000  # after aliases are expanded
+SPEC_DEPTH = 50
+EXPRESSION_CHARACTERS = 20_000
+EXPRESSION_DEPTH = 60  # counting the measures and bands that it uses
+RUNS = 100_000
+CELLS = 500_000_000  # in all columns together, and in any one expression
+EXACT_INTEGER = 2**53 - 1  # the largest that JSON carries exactly

@@ -1,0 +1,113 @@
+"""A verdict's reasons in sentences, the same on the terminal and in reports."""
+
+from collections.abc import Iterator, Mapping
+
+from expc.runtime.analysis.array import Array
+from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.gates import failure_message
+from expc.runtime.analysis.notation import symbols
+from expc.runtime.errors import plural, some
+from expc.runtime.hashing import short
+from expc.runtime.report.text import figure_text
+from expc.runtime.report.wording import band_texts
+from expc.schemas.expression import Call, Compare, Expression, names_in
+from expc.schemas.plan import Plan
+from expc.schemas.verdict import Estimate, Verdict
+
+
+def confidence_text(plan: Plan, verdict: Verdict) -> str:
+    if verdict.confidence is None:
+        return ""
+    lowered = f" ({plan.confidence}, lowered by a missed sanity check)"
+    return f"confidence {verdict.confidence}" + lowered * (verdict.confidence != plan.confidence)
+
+
+def misses(plan: Plan, verdict: Verdict) -> Iterator[tuple[str, str]]:
+    """What did not hold or pass, and why."""
+    evaluator, bands = Evaluator(plan), band_texts(plan)
+    for name, result in verdict.reads.items():
+        rules = plan.reads[result.name].rules
+        if result.verdict in ("PARTIAL", "FALSIFIED"):
+            wanted = result.verdict == "FALSIFIED"
+            rule = rules["falsified" if wanted else "held"]
+            yield name, _why(evaluator, bands, rule, result, wanted)
+    for name, check in verdict.sanity.items():
+        if check.passed is False:
+            yield (
+                name,
+                _why(evaluator, bands, plan.sanity[check.name].rules["expect"], check, False),
+            )
+    for name, gate in verdict.gates.items():
+        if gate.failed and gate.on_fail != "invalidate":
+            consequence = "noted only" if gate.on_fail == "note" else "left out"
+            yield f"gate {name}", f"{failure_message(plan.gates[name], gate)}; {consequence}"
+
+
+def disclosures(plan: Plan, verdict: Verdict) -> Iterator[str]:
+    """What a reader must know to weigh the verdict."""
+    if verdict.exclusion is not None:
+        exclusion = verdict.exclusion
+        yield (
+            f"Excluded: {some(list(exclusion.runs))}. "
+            f"With nothing excluded, the verdict would be {exclusion.verdict_without}."
+        )
+        for name, runs in exclusion.partners.items():
+            yield f"{name} is paired, so it also drops {some(runs)}."
+    members: dict[str, Estimate] = {**verdict.reads, **verdict.sanity}
+    if near := [name for name, each in members.items() if each.near_threshold]:
+        yield f"Within 1e-6 of a threshold: {some(near)}."
+    for name, read in plan.reads.items():
+        if read.unit not in (None, "seed"):
+            yield f"{name} is replicated over {read.unit}, so it holds for these runs only."
+    if verdict.supplied:
+        yield f"Supplied directly, not computed: {', '.join(verdict.supplied)}."
+    if verdict.imported:
+        yield "These results were imported, so they are not shown to postdate the plan."
+    if verdict.earlier_verdicts:
+        earlier = [f"{each.verdict} ({each.time})" for each in verdict.earlier_verdicts]
+        earlier.sort(key=lambda text: text.startswith("INCOMPLETE"))
+        yield f"{plural(len(earlier), 'other verdict')} on other data: {some(earlier)}."
+    for warning in verdict.warnings:
+        yield f"{warning[0].upper()}{warning[1:]}."
+
+
+def original_text(verdict: Verdict) -> str:
+    original = verdict.original
+    if original is None:
+        return ""
+    confidence = f", confidence {original.confidence}" if original.confidence else ""
+    return (
+        f"Under the original plan ({short(original.registration)}): {original.verdict}{confidence}"
+    )
+
+
+def _why(
+    evaluator: Evaluator,
+    bands: Mapping[str, str],
+    rule: Expression,
+    result: Estimate,
+    truth: bool,
+) -> str:
+    """The comparisons that made `rule` come out as `truth`, with their values."""
+    numbers = result.model_dump(include={"effect", "ci_low", "ci_high", "p"})
+    numbers |= {arm: each.summary for arm, each in result.arms.items()}
+    figures = {name: Array.of(value) for name, value in numbers.items() if value is not None}
+
+    def deciding(node: Expression) -> list[Expression]:
+        if bool(evaluator.evaluate(node, figures).true) != truth:
+            return []
+        if isinstance(node, Call) and node.function in ("and", "or"):
+            return [part for arg in node.args for part in deciding(arg)]
+        return [node]
+
+    reasons = []
+    for node in deciding(rule):
+        sides = node.args if isinstance(node, Compare) else []
+        values = [
+            f"{symbols(side)} is {figure_text(evaluator.evaluate(side, figures).number())}"
+            for side in sides
+            if set(names_in(side)) & set(figures)
+        ]
+        claim = f"{'so' if truth else 'but it needs'} {symbols(node, bands)}"
+        reasons.append(", ".join([*values, claim]))
+    return "; ".join(reasons)

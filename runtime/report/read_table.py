@@ -1,0 +1,118 @@
+"""Reads on the terminal, each against its bands."""
+
+from collections.abc import Mapping
+from itertools import groupby
+
+import numpy as np
+from rich.text import Text
+
+from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.notation import symbols
+from expc.runtime.analysis.zones import edges, outcomes_along
+from expc.runtime.report.noise import noise_text
+from expc.runtime.report.text import figure_text, printable
+from expc.runtime.report.wording import band_texts, inference_text
+from expc.schemas.plan import Plan, Read
+from expc.schemas.verdict import Estimate, ReadResult, SanityResult
+
+COLOURS = {
+    **dict.fromkeys(["HELD", "pass"], "green"),
+    **dict.fromkeys(["PARTIAL", "miss"], "yellow"),
+    **dict.fromkeys(["FALSIFIED"], "red"),
+    **dict.fromkeys(["INCOMPLETE", "INVALID", "unknown"], "magenta"),
+}
+_ZONES = {"HELD": "━", "PARTIAL": "┄", "FALSIFIED": "░"}
+_GAUGE_WIDTH = 21
+
+
+def styled(*parts: str | tuple[str, str]) -> Text:
+    pairs = [(part, "") if isinstance(part, str) else part for part in parts]
+    return Text.assemble(*((printable(text).replace("\n", " "), style) for text, style in pairs))
+
+
+class ReadTable:
+    """Members in aligned columns, each group under the rules that it shares."""
+
+    def __init__(self, plan: Plan, members: Mapping[str, Estimate]) -> None:
+        self.evaluator, self.bands = Evaluator(plan), band_texts(plan)
+        self.name_width = max(map(len, members))
+        self.effect_width = max(len(figure_text(m.effect, sign=True)) for m in members.values())
+        self.status_width = max(len(_status(member)) for member in members.values())
+        self.has_gauge = False
+
+    def legend(self, heading: str) -> str:
+        return "   ● effect  ━ held  ┄ partial  ░ falsified" * (
+            heading == "Reads" and self.has_gauge
+        )
+
+    def rows(
+        self, reads: Mapping[str, Read], members: Mapping[str, Estimate]
+    ) -> list[tuple[int, Text]]:
+        lines = []
+        for rules, group in groupby(members.items(), lambda m: self._rules(reads[m[1].name])):
+            named = dict(group)
+            read = reads[next(iter(named.values())).name]
+            axis = self._axis(read, list(named.values()))
+            lines.append((2, styled((rules, "dim"))))
+            for name, member in named.items():
+                lines.append((2, self._row(name, member) + self._gauge(read, member, axis)))
+                for detail in filter(None, [_inferred(member), noise_text(member)]):
+                    lines.append((4 + self.status_width, styled((detail, "dim"))))
+        return lines
+
+    def _rules(self, read: Read) -> str:
+        effect = read.effect or read.statistic
+        assert effect is not None
+        rules = [f"{name} {symbols(rule, self.bands)}" for name, rule in read.rules.items()]
+        secondary = "secondary, " * (read.role == "secondary")
+        method = f" ({inference_text(read)})" * bool(read.inference)
+        return f"{secondary}{symbols(effect)}: {'; '.join(rules)}{method}"
+
+    def _row(self, name: str, member: Estimate) -> Text:
+        status, effect = _status(member), figure_text(member.effect, sign=True)
+        return styled(
+            (status.ljust(self.status_width), f"bold {COLOURS[status]}"),
+            f"  {name:<{self.name_width}}  {effect:>{self.effect_width}}  ",
+        )
+
+    def _axis(self, read: Read, members: list[Estimate]) -> list[float]:
+        """The effect at each character of the gauge. Empty if the rules are not bands."""
+        marks = edges(self.evaluator, read)
+        figures = [x for m in members for x in (m.effect, m.ci_low, m.ci_high) if x is not None]
+        if not marks or not figures:
+            return []
+        low, high = min(marks + figures), max(marks + figures)
+        margin = 0.15 * (high - low or abs(high) or 1)
+        return [*np.linspace(low - margin, high + margin, _GAUGE_WIDTH).tolist()]
+
+    def _gauge(self, read: Read, member: Estimate, axis: list[float]) -> Text:
+        if not axis or member.effect is None:
+            return Text()
+        self.has_gauge = True
+        zones = outcomes_along(self.evaluator, read, np.array(axis))
+        cells = [(_ZONES.get(zone, " "), COLOURS[zone]) for zone in zones]
+        for value, mark in ((member.ci_low, "["), (member.ci_high, "]"), (member.effect, "●")):
+            if value is not None:
+                # Never drawn on the wrong side of a threshold for being close to it.
+                own = outcomes_along(self.evaluator, read, np.array([value]))[0]
+                places = [i for i, zone in enumerate(zones) if zone == own] or range(len(axis))
+                cells[min(places, key=lambda i: abs(axis[i] - value))] = (mark, "bold")
+        return styled(*cells)
+
+
+def _status(member: Estimate) -> str:
+    if isinstance(member, ReadResult):
+        return member.verdict
+    assert isinstance(member, SanityResult)
+    return {True: "pass", False: "miss", None: "unknown"}[member.passed]
+
+
+def _inferred(member: Estimate) -> str:
+    parts = []
+    if member.ci_low is not None or member.ci_high is not None:
+        low = "-∞" if member.ci_low is None else figure_text(member.ci_low, sign=True)
+        high = "+∞" if member.ci_high is None else figure_text(member.ci_high, sign=True)
+        parts.append(f"interval {low} to {high}")
+    if member.p is not None:
+        parts.append(f"p = {member.p:.3g}")
+    return ", ".join(parts)

@@ -1,0 +1,22 @@
+"""Numbers and users' text, made fit to show."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Control characters, which could redraw a terminal, are shown as escapes."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def figure_text(value: float | None, sign: bool = False) -> str:
+    """Six decimals at most, and at least three significant digits."""
+    if value is None:
+        return "–"
+    plus = "+" * sign
+    if value and not 1e-4 <= abs(value) < 1e9:
+        return f"{value:{plus}.3g}"
+    decimals = 6 if abs(value) < 1 else max(0, 6 - len(str(int(abs(value)))))
+    text = f"{value + 0.0:{plus}.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text

@@ -1,0 +1,46 @@
+"""A plan's parts in plain words, the same in every document."""
+
+from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.notation import number_text
+from expc.schemas.base import Level, level_text
+from expc.schemas.plan import Plan, Read
+
+_METHODS = {"t": "t-test", "bootstrap": "bootstrap", "permutation": "permutation test"}
+_ADJUSTMENTS = {"holm": "Holm", "bonferroni": "Bonferroni", "bh": "Benjamini–Hochberg"}
+SUMMARIES = {"mean": "mean", "median": "median", "iqm": "interquartile mean"}
+FIGURE_WORDS = {
+    "effect": "the effect",
+    "ci_low": "the interval's lower bound",
+    "ci_high": "the interval's upper bound",
+    "p": "the p-value",
+}
+
+
+def band_texts(plan: Plan) -> dict[str, str]:
+    """Each band's value, to show in place of its name."""
+    evaluator = Evaluator(plan)
+    return {name: number_text(float(evaluator.named(name).values)) for name in plan.bands}
+
+
+def inference_text(read: Read) -> str:
+    """`Welch t-test, two-sided, 95% interval`"""
+    inference = read.inference
+    if inference is None:
+        return ""
+    method = _METHODS[inference.method]
+    if len(read.arms) > 1:
+        unpaired = "Welch" if inference.method == "t" else "unpaired"
+        method = f"{'paired' if inference.paired else unpaired} {method}"
+    parts = [method + (f" shuffling {inference.shuffle}" if inference.shuffle else "")]
+    parts.append("two-sided" if inference.sides == "two" else f"one-sided ({inference.sides})")
+    if inference.method != "permutation":
+        parts.append(f"{number_text(inference.level * 100)}% interval")
+    if inference.adjust:
+        family = f" over the family {inference.family}" if inference.family else ""
+        parts.append(f"{_ADJUSTMENTS[inference.adjust]} adjustment{family}")
+    return ", ".join(parts)
+
+
+def member_label(read: Read, name: str, level: Level | None) -> str:
+    label = read.label or name
+    return label if level is None else f"{label}: {level_text(level)}"

@@ -1,0 +1,57 @@
+"""Reads a covariate's table, once, when the plan is frozen."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from expc.runtime.errors import ExpcError, some
+from expc.runtime.paths import shown
+from expc.runtime.results.batch import Batch, Coded, Wanted
+from expc.runtime.results.cells import as_level
+from expc.runtime.results.collector import numbers_of
+from expc.runtime.results.tables import read_table
+from expc.schemas.base import Level, level_text
+from expc.schemas.plan import Dimension
+
+
+class _AnyColumn(Wanted):
+    def __contains__(self, name: object) -> bool:
+        return bool(name)
+
+
+def read_covariate(
+    path: Path, name: str, column: str | None, over: Mapping[str, Dimension]
+) -> list[list[Level]]:
+    """Sorted rows of levels and a value. Rows at levels that are not registered are left out."""
+    batches = list(read_table(path, _AnyColumn(frozenset(over), frozenset())))
+    names = list(dict.fromkeys(field for batch in batches for field in batch.fields))
+    others = [field for field in names if field not in over]
+    column = column or (others[0] if len(others) == 1 else name)
+    for needed in [*over, column]:
+        if needed not in names:
+            raise ExpcError(f"{shown(path)} has no column `{needed}`, only {some(names, 8)}")
+    cells: dict[tuple[Level, ...], float] = {}
+    for batch in batches:
+        numbers = numbers_of(batch, column)
+        rows = zip(*(_levels(batch, dim, each) for dim, each in over.items()), strict=True)
+        for row, levels in enumerate(rows):
+            if None in levels or not numbers.filled[row]:
+                continue
+            if not np.isfinite(numbers.values[row]):
+                raise ExpcError(f"{batch.place(row)}: `{column}` is not finite")
+            if levels in cells:
+                at = ", ".join(map(level_text, levels))
+                raise ExpcError(f"{batch.place(row)}: {at} is given again")
+            cells[levels] = float(numbers.values[row])
+    return [[*levels, cells[levels]] for levels in sorted(cells, key=repr)]
+
+
+def _levels(batch: Batch, dim: str, dimension: Dimension) -> list[Level | None]:
+    field = batch.fields[dim]
+    assert isinstance(field, Coded)
+    levels = [as_level(label) for label in field.labels]
+    if dimension.levels is not None:
+        registered = {as_level(level): level for level in dimension.levels}
+        levels = [registered.get(level) for level in levels]
+    return [levels[code] for code in field.codes.tolist()]

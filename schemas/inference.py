@@ -1,0 +1,31 @@
+"""How a read turns its replicates into an interval and a p-value."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from expc.schemas.base import Model
+
+
+class Inference(Model):
+    """Gives a read its `ci_low`, `ci_high` and `p`."""
+
+    method: Literal["t", "bootstrap", "permutation"] = Field(
+        description="`t`: linear contrasts of means. `bootstrap`: any effect. `permutation`: a "
+        "two-arm difference, or a statistic with `shuffle`; gives `p` only."
+    )
+    level: float = Field(0.95, gt=0, lt=1, description="The interval's confidence level.")
+    sides: Literal["two", "greater", "less"] = Field(
+        "two", description="`greater` leaves `ci_high` open, and `less` leaves `ci_low` open."
+    )
+    paired: bool | None = Field(
+        None, description="Match units across arms. Default: false for seeds, otherwise true."
+    )
+    adjust: Literal["holm", "bonferroni", "bh"] | None = Field(
+        None, description="Correction for testing several members."
+    )
+    family: str | None = Field(
+        None, description="Adjust together with the other reads that give this name."
+    )
+    draws: int = Field(10_000, ge=100, le=10_000_000, description="How many resamples.")
+    shuffle: str | None = Field(None, description="What a statistic's permutation test shuffles.")

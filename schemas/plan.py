@@ -1,0 +1,183 @@
+"""The frozen plan: all that a spec means, resolved. The registration is its hash.
+
+Mappings keep the author's order, for display only: the hash does not cover it, so no number may
+depend on it.
+"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from expc.schemas.base import Level, Model, Params, level_text
+from expc.schemas.budget import Budget
+from expc.schemas.expression import Expression
+from expc.schemas.inference import Inference
+from expc.schemas.sources import Source
+
+
+class Reuse(Model):
+    """Where an arm's runs come from."""
+
+    spec: str = Field(description="The other experiment's spec.")
+    id: str = Field(description="Its id.")
+    arm: str = Field(description="The arm there.")
+
+
+class Arm(Model):
+    """One condition."""
+
+    label: str | None = Field(None, description="Its name for people.")
+    params: Params = Field(description="What it overrides.")
+    seeds: list[int] | None = Field(None, description="Its seeds.")
+    reuse: Reuse | None = Field(None, description="Where its runs come from, if not from here.")
+
+
+class Run(Model):
+    """One arm, grid point and seed."""
+
+    name: str = Field(description="Unique, and safe as a file name.")
+    at: dict[str, Level] = Field(description="Its level of each of the run dimensions.")
+    key: str | None = Field(None, description="Hash of all that determines its numbers.")
+    reused_folder: str | None = Field(None, description="The other experiment's run folder.")
+    reused_digest: str | None = Field(None, description="Hash of that run's tables.")
+
+    @property
+    def arm(self) -> str:
+        return str(self.at["arm"])
+
+
+class Recipe(Model):
+    """A recipe, as it was when the plan was frozen."""
+
+    name: str = Field(description="Its name.")
+    version: int = Field(description="Its version.")
+    checks: dict[str, str] = Field(description="Column -> what the recipe enforces there.")
+
+
+class Job(Model):
+    """How a run is produced."""
+
+    steps: list[list[str]] | None = Field(None, description="Arguments, with placeholders.")
+    recipe: Recipe | None = Field(None, description="The recipe, in place of steps.")
+    params: Params = Field(description="Parameters common to all runs.")
+
+
+class Dimension(Model):
+    """An axis. With neither levels nor a count it is ragged."""
+
+    levels: list[Level] | None = Field(None, description="The registered levels, in order.")
+    count: int | None = Field(None, description="How many levels the data must name.")
+
+    @property
+    def ragged(self) -> bool:
+        return self.levels is None and self.count is None
+
+
+class Band(Model):
+    """A registered threshold."""
+
+    value: Expression = Field(description="Its value.")
+    why: str | None = Field(None, description="Where the value comes from.")
+
+
+class Covariate(Model):
+    """Numbers known in advance."""
+
+    file: str = Field(description="The pinned table that they were read from.")
+    over: list[str] = Field(description="Their dimensions.")
+    cells: list[list[Level]] = Field(description="A level of each dimension, then the value.")
+
+
+class Measure(Model):
+    """A named expression."""
+
+    expression: Expression = Field(description="Its definition.")
+    dimensions: list[str] = Field(description="What it leaves, sorted.")
+    accepted: bool = Field(description="Whether a table may supply it directly.")
+
+
+class Gate(Model):
+    """A condition on single runs."""
+
+    require: Expression = Field(description="The condition.")
+    runs: Literal["all", "smoke"] = Field(description="The runs that it applies to.")
+    on_fail: Literal["invalidate", "note", "exclude"] = Field(description="What a failure does.")
+    min_seeds: int | None = Field(None, description="The fewest seeds that exclusion may leave.")
+
+
+class Read(Model):
+    """A read or a sanity check. It has a measure and an effect, or else a statistic."""
+
+    label: str | None = Field(None, description="Its name for people.")
+    role: Literal["primary", "secondary", "sanity"] = Field(description="Its part in the verdict.")
+    measure: Expression | None = Field(None, description="Leaves `arm`, the unit and `each`.")
+    summary: Literal["mean", "median", "iqm"] | None = Field(None, description="Over the unit.")
+    effect: Expression | None = Field(None, description="Of the arms' summaries.")
+    statistic: Expression | None = Field(None, description="The effect, computed directly.")
+    unit: str | None = Field(None, description="The dimension that is replicated, if any is.")
+    each: str | None = Field(None, description="The dimension that it is repeated over.")
+    members: list[Level] | None = Field(None, description="The levels of `each`.")
+    arms: list[str] = Field(description="The arms that its effect and rules name, sorted.")
+    inference: Inference | None = Field(None, description="With `paired` filled in.")
+    rules: dict[str, Expression] = Field(description="`held` and `falsified`, or `expect`.")
+
+    def member_names(self, name: str) -> list[str]:
+        if self.members is None:
+            return [name]
+        return [f"{name}[{level_text(level)}]" for level in self.members]
+
+
+class Plan(Model):
+    """A frozen experiment."""
+
+    format: Literal[1] = Field(1, description="Version of this format.")
+    id: str = Field(description="Its folder name.")
+    question: str = Field(description="What it asks.")
+    title: str | None = Field(None, description="A heading for documents.")
+    hypothesis: str | None = Field(None, description="The expected answer.")
+    limits: list[str] = Field(description="What the design cannot establish.")
+    arms: dict[str, Arm] = Field(description="The conditions.")
+    run_dimensions: list[str] = Field(description="`arm`, the grid (sorted), then any `seed`.")
+    dimensions: dict[str, Dimension] = Field(description="Every axis, those of runs included.")
+    panels: dict[str, list[Level]] = Field(description="Named sets of levels.")
+    bands: dict[str, Band] = Field(description="Named thresholds.")
+    covariates: dict[str, Covariate] = Field(description="Numbers known in advance.")
+    job: Job | None = Field(None, description="How a run is produced, if expc produces it.")
+    inputs: dict[str, str] = Field(description="Pinned file or folder -> its hash.")
+    budget: Budget | None = Field(None, description="The compute that is planned.")
+    runs: list[Run] = Field(description="Every run, by arm name, grid point and seed.")
+    smoke: str | None = Field(None, description="The name of the run that goes first.")
+    columns: dict[str, list[str]] = Field(description="Column -> its dimensions within a run.")
+    sources: list[Source] = Field(description="How to read files that are not tidy tables.")
+    measures: dict[str, Measure] = Field(description="Named expressions.")
+    gates: dict[str, Gate] = Field(description="Conditions on single runs.")
+    reads: dict[str, Read] = Field(description="The registered comparisons.")
+    sanity: dict[str, Read] = Field(description="Comparisons with a known answer.")
+    confidence: Literal["HIGH", "MODERATE", "LOW"] | None = Field(
+        None, description="Claimed if every sanity check passes."
+    )
+    verdict: dict[str, Expression] | None = Field(
+        None, description="`held` and `falsified`, in place of the default rule."
+    )
+
+    @property
+    def grid(self) -> list[str]:
+        return [name for name in self.run_dimensions if name not in ("arm", "seed")]
+
+    @property
+    def smoke_run(self) -> Run | None:
+        return next((run for run in self.runs if run.name == self.smoke), None)
+
+    @property
+    def fields(self) -> dict[str, list[str]]:
+        """All that a table may hold, columns and accepted measures, with all its dimensions."""
+        fields = {name: [*self.run_dimensions, *own] for name, own in self.columns.items()}
+        for name, measure in self.measures.items():
+            if measure.accepted:
+                own = [each for each in measure.dimensions if each not in self.run_dimensions]
+                fields[name] = [*self.run_dimensions, *own]
+        return fields
+
+    def params_of(self, run: Run) -> Params:
+        common = self.job.params if self.job else {}
+        return common | self.arms[run.arm].params | {name: run.at[name] for name in self.grid}

@@ -1,0 +1,47 @@
+"""The record kept in each run's folder."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from expc.schemas.base import Model
+
+
+class Environment(Model):
+    """Where attempts ran. Stored once, under its hash."""
+
+    format: Literal[1] = Field(1, description="Version of this format.")
+    commit: str | None = Field(None, description="The project's git commit.")
+    dirty: bool | None = Field(None, description="Whether files differed from that commit.")
+    packages: dict[str, str] = Field(description="Versions, in the Python that the job names.")
+    hardware: dict[str, str] = Field(description="Processor, system and GPU models.")
+
+
+class Attempt(Model):
+    """One try at a run."""
+
+    started: str = Field(description="When, in UTC.")
+    host: str = Field(description="The machine's name.")
+    environment: str = Field(description="The hash of its environment.")
+    hardware: dict[str, str] = Field({}, description="What a recipe's worker said it ran on.")
+    wall_seconds: float | None = Field(None, description="Absent if it has not ended in order.")
+    gpu_seconds: float | None = Field(None, description="Wall time times the GPUs that it held.")
+    error: str | None = Field(None, description="Why it failed.")
+
+
+class RunRecord(Model):
+    """`run.json`. A run counts only when `finished` is true."""
+
+    format: Literal[1] = Field(1, description="Version of this format.")
+    key: str = Field(description="The run key.")
+    finished: bool = Field(False, description="Every step exited 0, and its table is whole.")
+    shape: str | None = Field(None, description="Hash of the declaration that it was whole by.")
+    steps: list[dict[str, str]] = Field(
+        [], description="For each finished step, the tables there were then, with their hashes."
+    )
+    identity: dict[str, str] = Field({}, description="What all runs must agree on.")
+    attempts: list[Attempt] = Field([], description="Every try, oldest first.")
+
+    @property
+    def tables(self) -> dict[str, str]:
+        return self.steps[-1] if self.steps else {}

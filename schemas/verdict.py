@@ -1,0 +1,120 @@
+"""The verdict document, as `expc verdict --json` prints it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from expc.schemas.base import Level, Model
+from expc.schemas.noise import Noise
+
+Outcome = Literal["HELD", "PARTIAL", "FALSIFIED", "INCOMPLETE", "INVALID"]
+
+
+class Problem(Model):
+    """Why there is no verdict, for the experiment or for a secondary read."""
+
+    outcome: Literal["INCOMPLETE", "INVALID"] = Field(description="What it leads to.")
+    where: str = Field(description="The read, sanity check or gate.")
+    message: str = Field(description="The cause.")
+    binding: bool = Field(True, description="False if it stops a secondary read only.")
+
+
+class ArmResult(Model):
+    """One arm of one read."""
+
+    summary: float | None = Field(description="Its summary over the unit.")
+    values: dict[str, float | None] = Field(description="Each unit's value.")
+
+
+class Estimate(Model):
+    """The figures of one member of a read or sanity check."""
+
+    name: str = Field(description="The read or sanity check that it belongs to.")
+    level: Level | None = Field(description="Its level of `each`.")
+    effect: float | None = Field(description="The effect or statistic.")
+    ci_low: float | None = Field(description="The interval's lower bound.")
+    ci_high: float | None = Field(description="The interval's upper bound.")
+    p: float | None = Field(description="The p-value, after any adjustment.")
+    arms: dict[str, ArmResult] = Field(description="The arms that it names.")
+    near_threshold: bool = Field(description="Whether a rule is decided by less than 1e-6.")
+    noise: Noise | None = Field(None, description="Context that is not registered.")
+
+
+class ReadResult(Estimate):
+    """One member of a read."""
+
+    verdict: Outcome = Field(description="Its outcome.")
+    role: Literal["primary", "secondary"] = Field(description="Its part in the verdict.")
+
+
+class SanityResult(Estimate):
+    """One member of a sanity check."""
+
+    passed: bool | None = Field(description="Null if it could not be computed.")
+
+
+class GateResult(Model):
+    """One gate, over the runs that it applies to."""
+
+    passed: bool | None = Field(description="Null if none failed, but some were not checked.")
+    on_fail: str = Field(description="What a failure does.")
+    failed: dict[str, dict[str, float | None]] = Field(
+        description="Run that failed -> the values that its condition names."
+    )
+
+
+class Exclusion(Model):
+    """What gates left out."""
+
+    runs: dict[str, str] = Field(description="Run -> the gate that it failed.")
+    partners: dict[str, list[str]] = Field(description="Paired read -> runs dropped with those.")
+    verdict_without: Outcome = Field(description="The verdict if nothing were left out.")
+
+
+class Amendment(Model):
+    """A change made after results were seen."""
+
+    time: str = Field(description="When.")
+    reason: str = Field(description="Why.")
+    registration: str = Field(description="The plan that it led to.")
+    changes: list[str] = Field(description="The differences of meaning.")
+
+
+class EarlierVerdict(Model):
+    """A verdict that the ledger holds on other data."""
+
+    time: str = Field(description="When.")
+    verdict: str = Field(description="The verdict.")
+    registration: str | None = Field(description="The plan that it was under.")
+    data: str = Field(description="The hash of its data.")
+
+
+class Verdict(Model):
+    """An experiment's verdict, with all that a reader needs to weigh it."""
+
+    format: Literal[1] = Field(1, description="Version of this format.")
+    id: str = Field(description="The experiment.")
+    verdict: Outcome = Field(description="The verdict.")
+    confidence: Literal["HIGH", "MODERATE", "LOW"] | None = Field(description="As claimed.")
+    registration: str = Field("", description="The hash of the plan that it follows.")
+    data: str | None = Field(None, description="The hash of the numbers judged.")
+    imported: bool = Field(False, description="If true, they are not shown to postdate the plan.")
+    reads: dict[str, ReadResult] = Field(description="Each member of each read.")
+    sanity: dict[str, SanityResult] = Field(description="Each member of each sanity check.")
+    gates: dict[str, GateResult] = Field(description="Each gate.")
+    recipe_checks: dict[str, bool | None] = Field(
+        description="What the recipe enforces itself. Null: unchecked."
+    )
+    exclusion: Exclusion | None = Field(description="What gates left out.")
+    supplied: dict[str, int] = Field(description="Measure -> cells that a table supplied directly.")
+    problems: list[Problem] = Field(description="Why there is no verdict.")
+    warnings: list[str] = Field([], description="What else a reader should know.")
+    amendments: list[Amendment] = Field([], description="Changes since results were seen.")
+    earlier_verdicts: list[EarlierVerdict] = Field([], description="Verdicts on other data.")
+    original: "Verdict | None" = Field(
+        None, description="After an amendment: the verdict under the plan frozen before results."
+    )
+
+    @property
+    def exit_code(self) -> int:
+        return {"INCOMPLETE": 3, "INVALID": 4}.get(self.verdict, 0)
