@@ -31,6 +31,7 @@ class Compilation:
     registration: str
     resources: Resources
     warnings: list[Diagnostic]
+    context: Context  # to check further expressions against
 
 
 def compile_spec(paths: Paths, seen_plan: Plan | None = None) -> Compilation:
@@ -45,7 +46,7 @@ def compile_spec(paths: Paths, seen_plan: Plan | None = None) -> Compilation:
     stored = plan.document()
     warnings = in_order(document.diagnostics)
     return Compilation(
-        paths, plan, stored, hash_document(stored), spec.resources or Resources(), warnings
+        paths, plan, stored, hash_document(stored), spec.resources or Resources(), warnings, context
     )
 
 
