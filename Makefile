@@ -31,7 +31,7 @@ implant: .venv/with-train
 	$(call in_copy,implant_small)
 
 test: .venv/with-all
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 # mypy and import-linter do not follow setuptools' package-dir, so they get a folder of links.
 lint: .venv/with-all

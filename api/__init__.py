@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-_COMMANDS = ("amend", "check", "compile", "init", "run", "status", "verdict")
+_COMMANDS = ("amend", "check", "compile", "init", "run", "stamp", "status", "verdict", "verify")
 _OTHERS = {
     "ExpcError": "expc.runtime.errors",
     "JobError": "expc.runtime.errors",
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from expc.commands.compile import compile as compile
     from expc.commands.init import init as init
     from expc.commands.run import run as run
+    from expc.commands.stamp import stamp as stamp
     from expc.commands.status import status as status
     from expc.commands.verdict import verdict as verdict
+    from expc.commands.verify import verify as verify
     from expc.compiler.diagnostics import SpecError as SpecError
     from expc.runtime.errors import ExpcError as ExpcError
     from expc.runtime.errors import JobError as JobError

@@ -1,9 +1,8 @@
 """PREREGISTRATION.md: the plan, for a colleague who does not know expc."""
 
-import shlex
 from functools import partial
 
-from expc.runtime.analysis.notation import symbols, words
+from expc.runtime.analysis.notation import step_text, symbols, words
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.placeholders import params_json
 from expc.runtime.ledger.amendments import amendments_of
@@ -23,7 +22,7 @@ def preregistration(experiment: Experiment) -> str:
         ledger=experiment.paths.relative(experiment.paths.ledger),
         amendments=amendments_of(experiment.ledger),
         bands=bands,
-        steps=[" ".join(map(_argument, step)) for step in steps],
+        steps=[step_text(step) for step in steps],
         summaries=SUMMARIES,
         symbols=symbols,
         words=partial(words, names=FIGURE_WORDS | bands),
@@ -31,9 +30,3 @@ def preregistration(experiment: Experiment) -> str:
         levels=lambda levels: ", ".join(map(level_text, levels)),
         as_json=params_json,
     )
-
-
-def _argument(argument: str) -> str:
-    """Quoted as a shell would need it, but not for the braces of a placeholder."""
-    plain = argument.replace("{", "x").replace("}", "x")
-    return argument if shlex.quote(plain) == plain else shlex.quote(argument)

@@ -35,7 +35,7 @@ def give_verdict(experiment: Experiment, given: Sequence[Path] = ()) -> Judgemen
     ledger = experiment.ledger
     verdict = verdict.model_copy(
         update={
-            "original": _original(experiment, results, verdict),
+            "original": original_verdict(experiment, results, verdict),
             "amendments": amendments_of(ledger),
             "earlier_verdicts": _earlier_verdicts(ledger, verdict),
             "warnings": verdict.warnings + _second_tries(experiment, results),
@@ -77,7 +77,7 @@ def _entry(
     )
 
 
-def _original(experiment: Experiment, results: Results, verdict: Verdict) -> Verdict | None:
+def original_verdict(experiment: Experiment, results: Results, verdict: Verdict) -> Verdict | None:
     entry = experiment.ledger.original
     if entry is None or entry.registration == experiment.registration:
         return None
@@ -121,13 +121,12 @@ def _second_tries(experiment: Experiment, results: Results) -> list[str]:
     retried = [e.folder.run.name for e in results.runs if len(e.record.attempts) > 1]
     if retried:
         warnings.append(f"{plural(len(retried), 'run')} took several attempts: {some(retried)}")
+    for name, arm in experiment.plan.arms.items():
+        if arm.reuse is not None and not results.imported:
+            warnings.append(f"the runs of `{name}` are from {arm.reuse.id}, from before this plan")
     if results.imported and ledger.of_kind(Launched):
         warnings.append("runs of this experiment were launched, but other results are judged here")
-    seeds = (
-        set(experiment.plan.dimensions["seed"].levels or ())
-        if "seed" in experiment.plan.dimensions
-        else set()
-    )
+    seeds = {seed for arm in experiment.plan.arms.values() for seed in arm.seeds or ()}
     pilots = ledger.of_kind(Piloted)
     if any(pilot.registered_runs for pilot in pilots):
         warnings.append("registered runs were used as a pilot")

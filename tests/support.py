@@ -54,7 +54,7 @@ class Project:
     def shell(self, *command, code=0, **options):
         """A real process. Start expc with `*EXPC`."""
         done = subprocess.run(
-            [str(part) for part in command],
+            list(map(str, command)),
             cwd=self.root,
             capture_output=True,
             text=True,

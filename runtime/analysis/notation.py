@@ -2,6 +2,7 @@
 
 import json
 import keyword
+import shlex
 from collections.abc import Callable, Mapping
 
 from expc.runtime.analysis.functions import FUNCTIONS, TALLIES
@@ -15,6 +16,15 @@ _COMPARISON, _ATOM = 4, 9
 def number_text(value: float) -> str:
     """Short, without the noise in the last digits of `2 * 0.033`."""
     return f"{value:.12g}"
+
+
+def step_text(step: list[str]) -> str:
+    """A command's arguments, quoted as a shell would need, but not for a placeholder's braces."""
+    plain = [argument.replace("{", "x").replace("}", "x") for argument in step]
+    pairs = zip(step, plain, strict=True)
+    return " ".join(
+        each if shlex.quote(bare) == bare else shlex.quote(each) for each, bare in pairs
+    )
 
 
 def symbols(node: Expression, names: Mapping[str, str] | None = None) -> str:

@@ -18,11 +18,12 @@ from expc.runtime.stored import refuse_newer
 from expc.schemas.ledger import KINDS, Entry, Frozen, Judged, Launched, Piloted
 
 Kind = TypeVar("Kind", bound=Entry)
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 _RESTORE = "restore the ledger from git or a backup; it must never be edited by hand"
 _MERGE = (
     "two histories cannot be joined: keep one side whole (`git checkout --ours` or `--theirs`), "
-    "and record what the other side did with `expc amend --reason`"
+    "then repeat the other side's `expc amend` and `expc verdict` commands"
 )
 
 
@@ -47,7 +48,7 @@ class Ledger:
     @cached_property
     def first_sight(self) -> Entry | None:
         """The entry from which results count as seen."""
-        return next(filter(_shows_results, self.entries), None)
+        return next(filter(shows_results, self.entries), None)
 
     @property
     def original(self) -> Frozen | None:
@@ -67,7 +68,7 @@ class Ledger:
 
 
 def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.now(UTC).strftime(TIME_FORMAT)
 
 
 def read_ledger(path: Path, known: Ledger | None = None) -> Ledger:
@@ -106,7 +107,7 @@ def _checked(line: bytes, place: str, before: Sequence[Entry]) -> Entry:
         if entry.registration != hash_document(entry.plan):
             raise RegistrationError(f"{place}: the plan does not match its hash\n{_RESTORE}")
         is_first = not any(isinstance(earlier, Frozen) for earlier in before)
-        if entry.reason is None and not is_first and any(map(_shows_results, before)):
+        if entry.reason is None and not is_first and any(map(shows_results, before)):
             raise RegistrationError(f"{place}: a plan was frozen after results, with no reason")
     return entry
 
@@ -120,7 +121,7 @@ def _seal(document: dict[str, Any]) -> dict[str, Any]:
     return {key: document.get(key) for key in ("time", "previous", "hash")}
 
 
-def _shows_results(entry: Entry) -> bool:
+def shows_results(entry: Entry) -> bool:
     if isinstance(entry, Piloted):
         return entry.registered_runs
     return isinstance(entry, Launched | Judged)

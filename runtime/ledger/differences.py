@@ -4,30 +4,41 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from expc.runtime.analysis.notation import symbols
+from expc.runtime.analysis.notation import step_text, symbols
 from expc.runtime.errors import plural, some
 from expc.runtime.hashing import short
 from expc.schemas.base import Model, Params, level_text
 from expc.schemas.expression import Call, Compare, Name, Number, Select
 from expc.schemas.plan import Plan
 
-# Keys of the plan that a spec does not write, or that only repeat another.
+# Keys of the plan that a spec does not write.
 _SILENT = {"value", "rules", "expression", "levels"}
-_DERIVED = {"format", "runs", "run_dimensions"}
 
 
 def differences(old: Plan, new: Plan) -> list[str]:
-    lines: list[str] = []
-    for key in Plan.model_fields:
-        if key not in _DERIVED:
-            lines += _compare([key], _plain(getattr(old, key)), _plain(getattr(new, key)))
-    keys = {run.name: (run.key, run.reused_digest) for run in new.runs}
-    changed = [
-        r.name for r in old.runs if r.name in keys and keys[r.name] != (r.key, r.reused_digest)
-    ]
-    if changed:
-        lines.append(f"{plural(len(changed), 'run')} set aside, to be run anew: {some(changed)}")
+    lines = list(_compare([], _as_written(old), _as_written(new)))
+    now = {run.name: run for run in new.runs}
+    pairs = [(run, now[run.name]) for run in old.runs if run.name in now]
+    if rekeyed := [a.name for a, b in pairs if a.key != b.key]:
+        lines.append(f"{plural(len(rekeyed), 'run')} set aside, to be run anew: {some(rekeyed)}")
+    if redone := [a.name for a, b in pairs if a.key == b.key and a != b]:
+        lines.append(f"these reused runs are not those that were pinned: {some(redone)}")
     return lines or ["the levels that an expression selects changed"] * (old != new)
+
+
+def _as_written(plan: Plan) -> dict[str, Any]:
+    """Shaped like a spec, without what only follows from other keys."""
+    view: dict[str, Any] = _plain(plan.model_copy(update={"runs": []}))
+    seeds = view["dimensions"].pop("seed", {}).get("levels")
+    for arm in view["arms"].values():
+        if arm.get("seeds") == seeds:
+            arm.pop("seeds", None)
+    del view["dimensions"]["arm"], view["run_dimensions"]
+    run = view.pop("job", None)
+    if plan.job and plan.job.steps:
+        del run["steps"]
+        run["command"] = _Formula("; then ".join(map(step_text, plan.job.steps)))
+    return view | {"seeds": seeds, "run": run}
 
 
 def _plain(value: Any) -> Any:
@@ -69,8 +80,6 @@ def _compare(path: list[str], old: Any, new: Any) -> Iterator[str]:
 def _place(path: list[str]) -> str:
     if path[0] == "bands":
         path = path[1:]
-    elif path[0] == "job":
-        path = ["run", *("command" if part == "steps" else part for part in path[1:])]
     shown = [
         part for i, part in enumerate(path) if part not in _SILENT or i == 0 or "params" in path
     ]

@@ -1,0 +1,47 @@
+"""`expc verify`"""
+
+from pathlib import Path
+
+from expc.commands.opening import SpecPath
+from expc.compiler.auditing import audit_generated, audit_inputs, audit_spec
+from expc.runtime.errors import RegistrationError
+from expc.runtime.experiment import Experiment
+from expc.runtime.ledger.evidence import audit_history, audit_stamps, registrations
+from expc.runtime.ledger.history import committed_entries
+from expc.runtime.paths import Paths
+from expc.runtime.recomputing import audit_runs, audit_verdict
+from expc.schemas.audit import Audit, Finding
+
+
+def verify(spec: SpecPath, certificate: SpecPath | None = None) -> Audit:
+    """Audit an experiment from a clone. It writes nothing, and runs none of the project's code.
+
+    `certificate` is the root of the timestamping authority, in PEM format.
+    """
+    try:
+        experiment = Experiment.open(Paths.of(spec))
+    except RegistrationError as error:
+        broken = Finding(name="ledger", state="failed", detail=str(error))
+        return Audit(verified=False, findings=[broken])
+    ledger = experiment.ledger
+    history = committed_entries(ledger.path)
+    stamps, stamp_times = audit_stamps(ledger, None if certificate is None else Path(certificate))
+    recomputed, verdict = audit_verdict(experiment)
+    findings = [
+        Finding(name="ledger", state="ok", detail=f"unbroken, {len(ledger.entries)} long"),
+        audit_spec(experiment),
+        audit_inputs(experiment),
+        audit_generated(experiment),
+        audit_runs(experiment),
+        recomputed,
+        audit_history(ledger, history),
+        stamps,
+    ]
+    return Audit(
+        verified=all(finding.state != "failed" for finding in findings),
+        findings=findings,
+        registrations=registrations(ledger, history, stamp_times),
+        first_seen=ledger.first_sight.time if ledger.first_sight else None,
+        verdict=verdict.verdict if verdict else None,
+        original_verdict=verdict.original.verdict if verdict and verdict.original else None,
+    )

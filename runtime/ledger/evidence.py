@@ -1,0 +1,71 @@
+"""What others can vouch for: git commits and timestamps."""
+
+from collections.abc import Mapping
+from datetime import UTC
+from pathlib import Path
+
+from expc.runtime.errors import plural, some
+from expc.runtime.ledger.chain import TIME_FORMAT, Ledger, shows_results
+from expc.runtime.ledger.history import Committed, is_shallow
+from expc.schemas.audit import Finding, Registration
+from expc.schemas.ledger import Frozen, Stamped
+
+
+def audit_history(ledger: Ledger, history: Mapping[str, Committed] | None) -> Finding:
+    """A ledger that was deleted or cut short, and then committed again, shows here."""
+    if not history:
+        return Finding(name="git", state="unchecked", detail="the ledger has not been committed")
+    present = {entry.hash for entry in ledger.entries}
+    lost = [each for key, each in history.items() if key not in present]
+    if sights := [each for each in lost if shows_results(each.entry)]:
+        shown = [f"{getattr(e.entry, 'verdict', 'a launch')} in {e.commit[:12]}" for e in sights]
+        detail = f"earlier commits record results that the ledger no longer has: {some(shown)}"
+        return Finding(name="git", state="failed", detail=detail)
+    if is_shallow(ledger.path.parent):
+        detail = "this is a shallow clone; `git fetch --unshallow` brings the history"
+        return Finding(name="git", state="unchecked", detail=detail)
+    committed = len(present & history.keys())
+    detail = f"{committed} of {len(present)} entries committed, and no record of results removed"
+    return Finding(name="git", state="ok", detail=detail)
+
+
+def audit_stamps(ledger: Ledger, certificate: Path | None) -> tuple[Finding, dict[str, str]]:
+    """Also the proven time of each stamp, by its entry's hash."""
+    stamps = ledger.of_kind(Stamped)
+    if certificate is None:
+        detail = "give the authority's root with --certificate" if stamps else "there are none"
+        return Finding(name="timestamps", state="unchecked", detail=detail), {}
+    from expc.runtime.ledger.timestamps import proven_time, read_certificates
+
+    trusted, times = read_certificates(certificate), {}
+    for stamp in stamps:
+        try:
+            times[stamp.hash] = proven_time(stamp, trusted).astimezone(UTC).strftime(TIME_FORMAT)
+        except ValueError as error:
+            detail = f"the stamp of {stamp.time} from {stamp.authority} is not valid: {error}"
+            return Finding(name="timestamps", state="failed", detail=detail), {}
+    if not stamps:
+        return Finding(name="timestamps", state="failed", detail="there are none to check"), {}
+    detail = f"{plural(len(stamps), 'stamp')} signed under this certificate"
+    return Finding(name="timestamps", state="ok", detail=detail), times
+
+
+def registrations(
+    ledger: Ledger, history: Mapping[str, Committed] | None, stamp_times: Mapping[str, str]
+) -> list[Registration]:
+    found, next_stamp = [], None
+    for entry in reversed(ledger.entries):
+        next_stamp = stamp_times.get(entry.hash, next_stamp)
+        if isinstance(entry, Frozen):
+            committed = (history or {}).get(entry.hash)
+            found.append(
+                Registration(
+                    registration=entry.registration,
+                    time=entry.time,
+                    reason=entry.reason,
+                    commit=committed.commit if committed else None,
+                    committed=committed.time if committed else None,
+                    stamped=next_stamp,
+                )
+            )
+    return found[::-1]

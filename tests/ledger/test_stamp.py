@@ -1,0 +1,134 @@
+"""Against an authority of our own on loopback, made with `openssl ts`."""
+
+import base64
+import hashlib
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from expc.runtime.ledger.chain import read_ledger
+from support import Project
+
+pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+
+CONFIG = """
+[tsa]
+default_tsa = own
+[own]
+serial = serial
+signer_cert = tsa.pem
+signer_key = tsa.key
+signer_digest = sha256
+default_policy = 1.2.3.4
+digests = sha256
+ess_cert_id_alg = sha256
+[stamping]
+extendedKeyUsage = critical,timeStamping
+"""
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    home = Project(tmp_path_factory.mktemp("authority"))
+    home.write("tsa.cnf", CONFIG)
+    home.write("serial", "01")
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for command in (
+        f"req -x509 {key} -keyout root.key -out root.pem -subj /CN=root",
+        f"req -x509 {key} -keyout other.key -out other.pem -subj /CN=root",
+        f"req {key} -keyout tsa.key -out tsa.csr -subj /CN=tsa",
+        "x509 -req -in tsa.csr -CA root.pem -CAkey root.key -CAcreateserial -out tsa.pem "
+        "-extfile tsa.cnf -extensions stamping",
+    ):
+        home.shell("openssl", *command.split())
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            query, reply = home.root / "query", home.root / "reply"
+            query.write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
+            if self.path != "/replay":
+                options = ["-config", "tsa.cnf", "-queryfile", query, "-out", reply]
+                home.shell("openssl", "ts", "-reply", *options)
+            self.send_response(503 if self.path == "/down" else 200)
+            self.end_headers()
+            self.wfile.write(b"<html>" if self.path == "/page" else reply.read_bytes())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        home.url = f"http://127.0.0.1:{server.server_port}"
+        yield home
+        server.shutdown()
+
+
+def verify(project, certificate, code=0):
+    return project.expc(
+        "verify", "spec.yaml", "--certificate", certificate, "--json", code=code
+    ).json
+
+
+def test_a_stamp_covers_the_plan_and_openssl_agrees(study, authority):
+    head = study.ledger()[-1]["hash"]
+    stamped = study.expc("stamp", "spec.yaml", "--authority", authority.url, "--json").json
+    assert (stamped["head"], stamped["before_results"]) == (head, True)
+    study.expc("run", "spec.yaml")
+    audit = verify(study, authority.root / "root.pem")
+    assert audit["registrations"][0]["stamped"] == stamped["time"]
+
+    study.write("head", head)
+    (study.root / "stamp.tsr").write_bytes(base64.b64decode(study.ledger()[1]["response"]))
+    options = ["-data", "head", "-in", "stamp.tsr", "-CAfile", authority.root / "root.pem"]
+    assert "Verification: OK" in study.shell("openssl", "ts", "-verify", *options).out
+
+
+def test_only_a_hash_leaves_and_no_key_is_stored(study, authority):
+    head = study.ledger()[-1]["hash"]
+    study.expc("stamp", "spec.yaml", "--authority", f"{authority.url}/?key=secret")
+    query = (authority.root / "query").read_bytes()
+    assert hashlib.sha256(head.encode()).digest() in query
+    assert len(query) < 80
+    assert "secret" not in (study.root / "spec.ledger.jsonl").read_text()
+
+
+def test_another_certificate_fails_and_so_does_no_stamp(study, authority):
+    assert not verify(study, authority.root / "root.pem", code=4)["verified"]
+    study.expc("stamp", "spec.yaml", "--authority", authority.url)
+    assert not verify(study, authority.root / "other.pem", code=4)["verified"]
+    assert "Not checked: runs, verdict, git, timestamps" in study.expc("verify", "spec.yaml").out
+
+
+def test_a_stamp_cannot_be_moved_to_a_later_plan(study, authority):
+    study.expc("stamp", "spec.yaml", "--authority", authority.url)
+    study.edit("spec.yaml", "0.033", "0.05")
+    study.expc("compile", "spec.yaml")
+    first, second = verify(study, authority.root / "root.pem")["registrations"]
+    assert first["stamped"]
+    assert second["stamped"] is None
+    ledger = read_ledger(study.root / "spec.ledger.jsonl")
+    ledger.with_entry(ledger.entries[1])
+    assert (
+        "Mismatch" in verify(study, authority.root / "root.pem", code=4)["findings"][-1]["detail"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("/down", "no timestamp from"),
+        ("/page", "did not answer with"),
+        ("/replay", "something else"),
+    ],
+)
+def test_a_bad_answer_is_not_recorded(study, authority, path, message):
+    study.expc("stamp", "spec.yaml", "--authority", authority.url)
+    refusal = study.expc("stamp", "spec.yaml", "--authority", authority.url + path, code=2).err
+    assert message in refusal
+    assert len(study.ledger()) == 2
+
+
+def test_the_authority_must_be_a_web_address(study):
+    assert "http" in study.expc("stamp", "spec.yaml", "--authority", "job.sh", code=2).err
