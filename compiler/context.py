@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Literal, NoReturn, TypeVar
 
 from expc.compiler.diagnostics import Span
@@ -67,6 +68,12 @@ class Context:
         return where if isinstance(where, Span) else self.document.span(where)
 
     def name_at(self, key: Key) -> Span:
+        """Where a name is written: as a key, or as an entry of a plain list of names."""
+        for position in count():
+            if (entry := self.document.values.get((*key[:-1], position))) is None:
+                break
+            if entry.file.text[entry.start : entry.end].strip("'\"") == key[-1]:
+                return entry
         return self.document.span(key, of_name=True)
 
     @property

@@ -49,7 +49,7 @@ RESULTS = Scope("this can use columns, measures, covariates and bands", results=
 
 def check_expression(context: Context, key: Key, text: str, scope: Scope) -> Typed:
     parsed = parse(context, key, text)
-    return _Checker(parsed, scope).check(parsed.body)
+    return Checker(parsed, scope).check(parsed.body)
 
 
 def check_condition(context: Context, key: Key, text: str, scope: Scope) -> Typed:
@@ -74,7 +74,7 @@ def definition(context: Context, name: str, used_at: Key) -> Typed:
 
 
 @dataclass
-class _Checker:
+class Checker:
     parsed: Parsed
     scope: Scope
 

@@ -1,0 +1,18 @@
+expc: 1
+id: bad
+question: Is b above a?
+seeds: [1, 2, 3]
+arms: [a, b]
+results:
+  dimensions: {persona: [villain, dictator, child], epoch: {ragged: true}, item: {count: 5}}
+  columns: {x: [persona], loss: [epoch], correct: [item]}
+gates:
+  wide: {require: x > 0}
+  early: {runs: smoke, require: x(persona=child) > 0}
+  drop: {require: x(persona=child) > 0, on_fail: exclude}
+reads:
+  gain:
+    measure: x(persona=child)
+    effect: b - a
+    held: effect > 1
+    falsified: effect < 0

@@ -1,0 +1,12 @@
+expc: 1
+id: bad
+question: Is b above a?
+seeds: [1, 2, 3]
+arms: [a, b]
+results: {columns: [x]}
+reads:
+  gain:
+    measure: x
+    effect: b - a
+    held: b > 0.9
+    falsified: effect < 0

@@ -1,0 +1,21 @@
+expc: 1
+id: bad
+question: Is b above a?
+seeds: [1, 2, 3]
+arms: [a, b]
+results:
+  dimensions: {persona: [villain, dictator, child], epoch: {ragged: true}, item: {count: 5}}
+  columns: {x: [persona], loss: [epoch], correct: [item]}
+measures:
+  one: x(child)
+  two: x(epoch=1)
+  three: correct(item=last)
+  four: loss(epoch=final)
+  five: x(persona=argmin(loss))
+  six: x(arm=first)
+reads:
+  gain:
+    measure: x(persona=child)
+    effect: b - a
+    held: effect > 1
+    falsified: effect < 0

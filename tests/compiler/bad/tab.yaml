@@ -1,0 +1,14 @@
+expc: 1
+id: bad
+question: Is b above a?
+seeds: [1, 2, 3]
+arms: [a, b]
+results: {columns: [x]}
+bands:
+	band: 1
+reads:
+  gain:
+    measure: x
+    effect: b - a
+    held: effect > 1
+    falsified: effect < 0

@@ -1,0 +1,13 @@
+expc: 1
+id: bad
+question: Is b above a?
+seeds: [1, 2, 3]
+arms: [a, b]
+results: {columns: [x]}
+reads:
+  gain:
+    measure: x
+    effect: b - a
+    held: effect > 1
+    falsified: effect < 0
+    held: effect > 0.5

@@ -1,0 +1,60 @@
+"""Follows each page of the manual in an empty folder, as a reader would.
+
+A block with `title="name"` is a file. `sh` and untitled `python` blocks are run, and a `text` block
+after one gives lines of its output. `bash` blocks need something that a test does not have.
+"""
+
+import re
+import shutil
+import sys
+
+import pytest
+
+from expc.commands.cli import COMMANDS
+from support import REPOSITORY
+
+PAGES = sorted(path.name for path in REPOSITORY.glob("docs/*.md"))
+BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+
+
+def blocks(page):
+    return BLOCK.findall((REPOSITORY / "docs" / page).read_text(encoding="utf-8"))
+
+
+def is_run(language, title):
+    return language in ("sh", "python") and not title
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(is_run(*b[:2]) for b in blocks(p))])
+def test_examples_work(project, page):
+    shutil.copytree(REPOSITORY / "specs", project.root / "specs")
+    output = None
+    for language, title, body in blocks(page):
+        if language == "text" and not title and output is not None:
+            for line in body.splitlines():
+                assert "…" in line or line.strip() in output, output
+        output = None
+        if title:
+            project.write(title, "").write_text(body, encoding="utf-8")
+        elif is_run(language, title):
+            interpreter = ["bash", "-e"] if language == "sh" else [sys.executable]
+            done = project.shell(*interpreter, "-c", body)
+            output = done.out + done.err
+
+
+@pytest.mark.parametrize("page", ["README.md", "CONTRIBUTING.md", *(f"docs/{p}" for p in PAGES)])
+def test_links_lead_somewhere(page):
+    path = REPOSITORY / page
+    prose = BLOCK.sub("", path.read_text(encoding="utf-8"))
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_an_example_and_is_in_the_manual(project, command):
+    assert "Example" in project.expc(command, "--help").out
+    assert f"`{command}" in (REPOSITORY / "docs/commands.md").read_text(encoding="utf-8")
