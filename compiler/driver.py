@@ -14,7 +14,6 @@ from expc.compiler.names import check_names
 from expc.compiler.panels import resolve_panels
 from expc.compiler.reads import check_reads, check_verdict
 from expc.compiler.results import declare_results, read_covariates
-from expc.compiler.reuse import reuse_runs
 from expc.compiler.sources import check_sources
 from expc.compiler.validation import validate
 from expc.runtime.hashing import hash_document
@@ -65,9 +64,10 @@ def _build_plan(context: Context) -> Plan:
     if context.error_count == errors_before:
         with suppress(Reported):
             runs = with_keys(context, job, runs)
-            common = job.job.params if job.job else {}
-            params = {arm: common | own for arm, own in job.arm_params.items()}
-            runs, reused = reuse_runs(context, runs, params)
+            if any(arm.reuse for arm in spec.arms.values()):
+                from expc.compiler.reuse import reuse_runs  # it loads the whole run store
+
+                runs, reused = reuse_runs(context, job, runs)
     declare_results(context, job.declaration)
     covariates = read_covariates(context)
     measures = check_measures(context)

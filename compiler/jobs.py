@@ -27,6 +27,9 @@ class CheckedJob:
     declaration: Declaration | None = None
     arm_inputs: dict[str, list[str]] = field(default_factory=dict)  # pinned names
 
+    def params_of(self, arm: str) -> Params:
+        return (self.job.params if self.job else {}) | self.arm_params[arm]
+
 
 def check_job(context: Context) -> CheckedJob:
     spec, run = context.spec, context.spec.run
@@ -73,7 +76,7 @@ def with_keys(context: Context, checked: CheckedJob, runs: list[Run]) -> list[Ru
     keyed = []
     for run in runs:
         grid = {name: run.at[name] for name in context.spec.grid}
-        params = job.params | checked.arm_params[run.arm] | grid
+        params = checked.params_of(run.arm) | grid
         steps = _rendered(job, params, run)
         for step in steps:
             _require_script(context, step)

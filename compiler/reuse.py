@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from expc.compiler.context import Context, Reported
+from expc.compiler.jobs import CheckedJob
 from expc.runtime.errors import ExpcError, did_you_mean
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.finished import finished_runs, recorded_digests
@@ -15,7 +16,7 @@ from expc.schemas.ledger import Frozen
 
 
 def reuse_runs(
-    context: Context, runs: list[plan.Run], params: dict[str, Params]
+    context: Context, job: CheckedJob, runs: list[plan.Run]
 ) -> tuple[list[plan.Run], dict[str, plan.Reuse]]:
     """The runs, those that are reused now pointing at their folders; and where each arm's are."""
     by_name, origins = {run.name: run for run in runs}, {}
@@ -29,7 +30,7 @@ def reuse_runs(
                     arm=written.reuse.arm,
                 )
                 ours = [run for run in runs if run.arm == arm]
-                by_name |= _take(context, parent, written.reuse.arm, ours, params[arm])
+                by_name |= _take(context, parent, written.reuse.arm, ours, job.params_of(arm))
     return list(by_name.values()), origins
 
 

@@ -1,5 +1,7 @@
 """The command line. Each module here holds one `command`, and imports its work only when run."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -40,7 +42,11 @@ def cli() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Imports make many objects and no garbage; searching them takes a fifth of a short command.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
     try:
         cli(arguments, prog_name="expc")
     except Exception as error:
