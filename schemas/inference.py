@@ -28,4 +28,16 @@ class Inference(Model):
         None, description="Adjust together with the other reads that give this name."
     )
     draws: int = Field(10_000, ge=100, le=10_000_000, description="How many resamples.")
-    shuffle: str | None = Field(None, description="What a statistic's permutation test shuffles.")
+    shuffle: str | None = Field(
+        None, description="The column, measure or covariate that a statistic's test shuffles."
+    )
+
+    @property
+    def tails(self) -> int:
+        return 2 if self.sides == "two" else 1
+
+    @property
+    def figures(self) -> list[str]:
+        """What it gives a read's rules."""
+        bounds = {"two": ["ci_low", "ci_high"], "greater": ["ci_low"], "less": ["ci_high"]}
+        return ["p"] if self.method == "permutation" else ["p", *bounds[self.sides]]

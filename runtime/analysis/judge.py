@@ -8,7 +8,8 @@ from expc.runtime.analysis.estimates import estimate
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.exclusion import partners, too_few_left
 from expc.runtime.analysis.gates import check_gate, check_recipe
-from expc.runtime.analysis.inference import infer
+from expc.runtime.analysis.inference import Inferred, infer
+from expc.runtime.analysis.noise import noise_of
 from expc.runtime.analysis.outcomes import INVALID, OUTCOMES, overall_outcome
 from expc.runtime.analysis.reads import judge_read
 from expc.schemas.plan import Plan, Run
@@ -37,7 +38,7 @@ def judge(plan: Plan, data: Data, known_problems: Sequence[Problem] = ()) -> Ver
     for name in excluding:
         # A run that one gate excludes need not be measurable by another.
         problems += check_gate(everything, name, kept).problems
-    verdict = _judge_runs(everything, excluded, dropped_with, problems)
+    verdict = _judge_runs(everything, excluded, dropped_with, problems, with_noise=True)
     exclusion = None
     if excluded:
         exclusion = Exclusion(
@@ -55,6 +56,7 @@ def _judge_runs(
     excluded: Sequence[Run],
     dropped_with: dict[str, list[Run]],
     known_problems: Sequence[Problem],
+    with_noise: bool = False,
 ) -> Verdict:
     plan = everything.plan
 
@@ -78,7 +80,12 @@ def _judge_runs(
     }
     inferred = infer(plan, estimates)
     judged = {
-        name: judge_read(name, each, *inferred.get(name, ({}, [])))
+        name: judge_read(
+            name,
+            each,
+            inferred.get(name, Inferred()),
+            noise_of(name, each, inferred) if with_noise else {},
+        )
         for name, each in estimates.items()
     }
     problems = [*known_problems, *recipe_problems]

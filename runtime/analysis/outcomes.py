@@ -8,6 +8,7 @@ import numpy as np
 from expc.runtime.analysis.array import MISSING, NOT_FINITE, UNSEEN, Array, joined_axes
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.functions import TALLIES, apply
+from expc.schemas.expression import Compare, names_in, walk
 from expc.schemas.plan import Read
 from expc.schemas.verdict import Outcome
 
@@ -22,6 +23,21 @@ def read_outcomes(evaluator: Evaluator, read: Read, figures: Mapping[str, Array]
     if read.role == "sanity":
         truths = {"held": truths["expect"], "falsified": apply("not", [truths["expect"]])}
     return _decide(truths["held"], truths["falsified"], list(figures.values()))
+
+
+def margins(evaluator: Evaluator, read: Read, figures: Mapping[str, Array]) -> Array:
+    """How far apart the sides of its closest comparison are, for each member that has one."""
+    axes = figures["effect"].axes
+    nearest = np.full(figures["effect"].values.shape, np.inf)
+    for node in (node for rule in read.rules.values() for node in walk(rule)):
+        if isinstance(node, Compare):
+            for pair in zip(node.args, node.args[1:], strict=False):
+                # A p-value of 1e-9 against a threshold of 1e-7 is not a close call.
+                if set(names_in(*pair)) & (set(figures) - {"p"}):
+                    gap = apply("-", [evaluator.evaluate(side, figures) for side in pair])
+                    gap = gap.spread(axes)
+                    nearest = np.minimum(nearest, np.where(gap.known, np.abs(gap.values), np.inf))
+    return Array.of(nearest, axes)
 
 
 def overall_outcome(evaluator: Evaluator, outcomes: Mapping[str, Array]) -> Array:

@@ -10,9 +10,10 @@ from expc.runtime.analysis.array import VOID, Array
 from expc.runtime.analysis.blame import Cause, causes
 from expc.runtime.analysis.estimates import Estimates
 from expc.runtime.analysis.functions import FIGURES, apply
-from expc.runtime.analysis.outcomes import HELD, INCOMPLETE, OUTCOMES, read_outcomes
+from expc.runtime.analysis.inference import Inferred
+from expc.runtime.analysis.outcomes import HELD, INCOMPLETE, OUTCOMES, margins, read_outcomes
 from expc.schemas.base import Level, level_text
-from expc.schemas.expression import Compare, names_in, walk
+from expc.schemas.noise import Noise
 from expc.schemas.verdict import ArmResult, Problem, ReadResult, SanityResult
 
 NEAR = 1e-6
@@ -26,12 +27,12 @@ class JudgedRead:
 
 
 def judge_read(
-    name: str, estimates: Estimates, inferred: Mapping[str, Array], refusals: list[Cause]
+    name: str, estimates: Estimates, inferred: Inferred, noise: Mapping[Level | None, Noise]
 ) -> JudgedRead:
     read = estimates.read
-    figures = estimates.figures | dict(inferred)
+    figures = estimates.figures | inferred.figures
     outcomes = read_outcomes(estimates.evaluator, read, figures)
-    near = _near_threshold(estimates, figures)
+    margin = margins(estimates.evaluator, read, figures)
     members: dict[str, Any] = {}
     levels: list[Level | None] = [*read.members] if read.members else [None]
     for member, level in zip(read.member_names(name), levels, strict=True):
@@ -42,7 +43,8 @@ def judge_read(
             "level": level,
             **{key: figures[key].at(**at).number() if key in figures else None for key in FIGURES},
             "arms": dict(_arms(estimates, at)),
-            "near_threshold": bool(near.at(**at).true),
+            "near_threshold": bool(margin.at(**at).values <= NEAR),
+            "noise": noise.get(level),
         }
         if read.role == "sanity":
             passed = None if code >= INCOMPLETE else code == HELD
@@ -51,7 +53,7 @@ def judge_read(
             members[member] = ReadResult(**shared, verdict=OUTCOMES[code], role=read.role)
     problems = [
         Problem(outcome=outcome, where=name, message=message, binding=read.role != "secondary")
-        for outcome, message in _causes(estimates, figures, outcomes, refusals)
+        for outcome, message in _causes(estimates, figures, outcomes, inferred.refusals)
     ]
     return JudgedRead(outcomes, members, problems)
 
@@ -69,19 +71,6 @@ def _arms(estimates: Estimates, at: Mapping[str, Level]) -> Iterator[tuple[str, 
                 cells = zip(units.axes[read.unit], numbers, units.has(VOID).tolist(), strict=True)
                 values = {level_text(unit): number for unit, number, void in cells if not void}
             yield arm, ArmResult(summary=estimates.figures[arm].at(**at).number(), values=values)
-
-
-def _near_threshold(estimates: Estimates, figures: Mapping[str, Array]) -> Array:
-    near = Array.of(0)
-    for node in (node for rule in estimates.read.rules.values() for node in walk(rule)):
-        if isinstance(node, Compare):
-            for pair in zip(node.args, node.args[1:], strict=False):
-                # A p-value of 1e-9 against a threshold of 1e-7 is not a close call.
-                if set(names_in(*pair)) & (set(figures) - {"p"}):
-                    gap = apply("-", [estimates.evaluator.evaluate(side, figures) for side in pair])
-                    close = Array.of(gap.known & (np.abs(gap.values) <= NEAR), gap.axes)
-                    near = apply("or", [near, close])
-    return near
 
 
 def _causes(
