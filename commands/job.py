@@ -1,19 +1,49 @@
 """`expc job`: what a generated job script calls. It works from the ledger, not from the spec."""
 
 from expc.commands.opening import SpecPath
+from expc.commands.run import judge_after
 from expc.runtime.errors import RegistrationError
 from expc.runtime.experiment import Experiment
 from expc.runtime.hashing import short
-from expc.runtime.jobs.local import Progress, run_here
+from expc.runtime.jobs.local import Progress, run_by_script
+from expc.runtime.jobs.slurm_task import open_batch, own_task, run_task
+from expc.runtime.jobs.submission import close_submission
+from expc.runtime.jobs.tracking import Mirror
+from expc.runtime.judging import Judgement
 from expc.runtime.paths import Paths
-from expc.schemas.resources import Resources
+from expc.schemas.plan import Run
+from expc.schemas.run import Stage
 
 
 def job(spec: SpecPath, name: str, key: str, progress: Progress) -> None:
+    experiment = _open(spec)
+    run_by_script(experiment, _planned(experiment, name, key), progress)
+
+
+def slurm_job(
+    spec: SpecPath, stage: Stage, name: str | None, progress: Progress
+) -> Judgement | None:
+    """One task of the batch of this name, or its verdict."""
+    experiment = _open(spec)
+    batch = open_batch(experiment, stage, name)
+    with Mirror(experiment, batch.track) as mirror:
+        if stage == "verdict":
+            return judge_after(lambda: close_submission(experiment), experiment, mirror)
+        task = own_task(batch)
+        run = _planned(experiment, task.name, task.key)
+        run_task(experiment, batch, run, mirror.following(progress))
+        return None
+
+
+def _open(spec: SpecPath) -> Experiment:
     experiment = Experiment.open(Paths.of(spec))
-    runs = [run for run in experiment.plan.runs if (run.name, short(run.key or "")) == (name, key)]
-    if not runs:
-        raise RegistrationError(f"the plan no longer has this {name}\nrun `expc compile` again")
     if changed := experiment.changed_inputs():
         raise RegistrationError(f"the pinned input {changed[0]} is not what was registered")
-    run_here(experiment, runs, Resources(), progress, on="script")
+    return experiment
+
+
+def _planned(experiment: Experiment, name: str, key: str) -> Run:
+    for run in experiment.plan.runs:
+        if run.name == name and short(run.key or "") == short(key):
+            return run
+    raise RegistrationError(f"the plan no longer has this {name}\nrun `expc compile` again")

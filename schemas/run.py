@@ -1,10 +1,14 @@
-"""The record kept in each run's folder."""
+"""The records kept of runs, and of what was submitted to Slurm."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from expc.schemas.base import Model
+from expc.schemas.resources import Resources
+
+Stage = Literal["smoke", "runs", "verdict"]
+Tracker = Literal["wandb"]
 
 
 class Environment(Model):
@@ -22,6 +26,7 @@ class Attempt(Model):
 
     started: str = Field(description="When, in UTC.")
     host: str = Field(description="The machine's name.")
+    slurm_job: str | None = Field(None, description="The Slurm job that it ran in.")
     environment: str = Field(description="The hash of its environment.")
     hardware: dict[str, str] = Field({}, description="What a recipe's worker said it ran on.")
     wall_seconds: float | None = Field(None, description="Absent if it has not ended in order.")
@@ -45,3 +50,27 @@ class RunRecord(Model):
     @property
     def tables(self) -> dict[str, str]:
         return self.steps[-1] if self.steps else {}
+
+
+class Task(Model):
+    """One run of a Slurm job."""
+
+    name: str = Field(description="The run's name.")
+    key: str = Field(description="The run key.")
+    attempts: int = Field(0, description="How often it had been started when it was submitted.")
+
+
+class Batch(Model):
+    """`slurm/<name>.json`: what one call of sbatch was for. Its jobs read it as they start."""
+
+    format: Literal[1] = Field(1, description="Version of this format.")
+    number: int = Field(description="Its place among all the experiment's batches, from 1.")
+    submission: str = Field(description="Shared by the batches of one `expc run`.")
+    stage: Stage = Field(description="Which script it runs.")
+    tasks: list[Task] = Field(description="Its runs, by array index.")
+    resources: Resources = Field(description="As the spec gave them then.")
+    track: Tracker | None = Field(None, description="Where results are mirrored.")
+
+    @property
+    def name(self) -> str:
+        return f"{self.number}-{self.stage}-{self.submission}"

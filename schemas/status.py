@@ -1,12 +1,22 @@
-"""What `expc status --json` prints."""
+"""What `expc status`, `expc cancel` and an `expc run` with no verdict print with `--json`."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from expc.schemas.base import Level, Model
+from expc.schemas.run import Stage
 
-State = Literal["pending", "running", "done", "reused", "failed", "interrupted"]
+State = Literal["pending", "queued", "running", "done", "reused", "failed", "interrupted"]
+Place = Literal["local", "slurm"]
+
+
+class Queued(Model):
+    """A job in Slurm's queue."""
+
+    job: str = Field(description="Its id, such as `4711` or `4712_3`.")
+    state: str = Field(description="As Slurm names it, such as `PENDING`.")
+    reason: str | None = Field(description="Why it waits, such as `Dependency`.")
 
 
 class RunStatus(Model):
@@ -19,6 +29,8 @@ class RunStatus(Model):
     seconds: float | None = Field(description="How long its last attempt took.")
     error: str | None = Field(description="Why its last attempt failed.")
     folder: str = Field(description="Its folder, relative to the root.")
+    log: str | None = Field(description="The log that tells of its last attempt, likewise.")
+    slurm: Queued | None = Field(description="Its job, while that is in the queue.")
 
 
 class Status(Model):
@@ -29,3 +41,34 @@ class Status(Model):
     seen: bool = Field(description="Whether results count as seen.")
     runs: list[RunStatus] = Field(description="Each run; none if results come from elsewhere.")
     set_aside: list[str] = Field(description="Run folders that the plan in force does not use.")
+    verdict_job: Queued | None = Field(description="The Slurm job that will give the verdict.")
+
+
+class SlurmJob(Model):
+    """One call of sbatch."""
+
+    job: str | None = Field(description="Its id; null in a dry run.")
+    stage: Stage = Field(description="Which script it runs.")
+    runs: list[str] = Field(description="Its runs, by array index.")
+    command: list[str] = Field(description="The call.")
+
+
+class Started(Model):
+    """What was submitted, or what a dry run would start."""
+
+    id: str = Field(description="The experiment.")
+    on: Place = Field(description="Where.")
+    dry_run: bool = Field(description="If true, nothing was started or recorded.")
+    runs: dict[str, list[list[str]]] = Field(description="Run -> the steps that it has left.")
+    finished: int = Field(description="How many runs had finished already.")
+    under_way: int = Field(description="How many were queued or running already.")
+    jobs: list[SlurmJob] = Field(description="The Slurm jobs, in order.")
+
+
+class Cancelled(Model):
+    """What `expc cancel` stopped."""
+
+    id: str = Field(description="The experiment.")
+    runs: list[str] = Field(description="The runs that were queued or running.")
+    jobs: list[str] = Field(description="The Slurm jobs, the verdict's included.")
+    process: int | None = Field(description="The `expc run` on this machine that was stopped.")

@@ -1,21 +1,39 @@
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from expc.commands.cli.options import json_option, say, spec_argument
+from expc.commands.cli.options import json_option, print_json, say, spec_argument
 from expc.commands.cli.verdict import conclude, expect_option
 
 if TYPE_CHECKING:
     from expc.schemas.plan import Run
-    from expc.schemas.run import RunRecord
+    from expc.schemas.run import RunRecord, Tracker
+    from expc.schemas.status import Place, Started
+
+INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
 @click.command()
 @spec_argument
+@click.option("--on", type=click.Choice(["local", "slurm"]), default="local", help="Where to run.")
+@click.option("--wait", is_flag=True, help="On Slurm, wait for the verdict. --expect does too.")
+@click.option("--dry-run", is_flag=True, help="Show what would start, and start nothing.")
+@click.option("--track", type=click.Choice(["wandb"]), help="Mirror the runs and the verdict.")
 @expect_option
 @json_option
-def command(spec: Path, expect: str | None, as_json: bool) -> None:
+def command(
+    spec: Path,
+    on: "Place",
+    wait: bool,
+    dry_run: bool,
+    track: "Tracker | None",
+    expect: str | None,
+    as_json: bool,
+) -> None:
     """Run the smoke run, its gates and the other runs, then judge.
 
     Run it again to resume: finished runs and steps are not repeated.
@@ -23,13 +41,64 @@ def command(spec: Path, expect: str | None, as_json: bool) -> None:
     \b
     Example:
       expc run study.yaml
+      expc run study.yaml --on slurm --dry-run
     """
-    from expc.commands.run import run_and_judge
+    from expc.commands.run import start
+    from expc.schemas.status import Started
 
-    conclude(run_and_judge(spec, show_progress), expect, as_json)
+    if dry_run and expect:
+        raise click.UsageError("a dry run gives no verdict to --expect")
+    stays = "what was submitted stays in the queue" if on == "slurm" else "run again to resume"
+    with interruptible(stays):
+        outcome = start(spec, show_progress, on, track, wait or expect is not None, dry_run)
+    if not isinstance(outcome, Started):
+        conclude(outcome, expect, as_json)
+    elif as_json:
+        print_json(outcome)
+    else:
+        say(*_describe(outcome, spec))
+
+
+@contextmanager
+def interruptible(way_on: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        from expc.runtime.errors import ExpcError
+
+        error = ExpcError(f"interrupted; {way_on}")
+        error.exit_code = INTERRUPTED
+        raise error from None
 
 
 def show_progress(run: "Run", record: "RunRecord", ended: int, total: int) -> None:
     last = record.attempts[-1]
-    outcome = f"done in {last.wall_seconds:.1f} s" if record.finished else f"FAILED: {last.error}"
+    if record.finished:
+        outcome = f"done in {last.wall_seconds:.1f} s"
+    else:
+        outcome = "interrupted" if last.error in (None, "interrupted") else f"FAILED: {last.error}"
     say(f"[{ended}/{total}] {run.name} {outcome}".splitlines()[0], err=True)
+
+
+def _describe(started: "Started", spec: Path) -> Iterator[str]:
+    from expc.runtime.errors import plural
+
+    if started.dry_run:
+        for name, steps in started.runs.items():
+            yield name
+            yield from (f"  $ {shlex.join(step)}" for step in steps)
+        yield from (f"$ {shlex.join(job.command)}" for job in started.jobs)
+    else:
+        for job in started.jobs:
+            runs = f"  {plural(len(job.runs), 'run')}" if job.runs else ""
+            yield f"job {job.job}  {job.stage:<5}{runs}"
+    verb = "submitted" if not started.dry_run else "would start"
+    others = {"finished": started.finished, "under way": started.under_way}
+    yield "; ".join(
+        [
+            f"{started.id}: {verb} {plural(len(started.runs), 'run')}",
+            *(f"{count:,} already {what}" for what, count in others.items() if count),
+        ]
+    )
+    if not started.dry_run:
+        yield f"follow them with: expc status {shlex.quote(str(spec))}"

@@ -3,17 +3,20 @@
 import os
 import socket
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from expc.runtime.experiment import Experiment
 from expc.runtime.hashing import hash_file
+from expc.runtime.jobs import slurm
+from expc.runtime.jobs.environment import record_environment
 from expc.runtime.jobs.inputs import InputWatch
 from expc.runtime.jobs.processes import Allotment, Processes
 from expc.runtime.jobs.steps import FACTS, commands_of, write_job_files
 from expc.runtime.jobs.store import RunFolder
-from expc.runtime.jobs.wholeness import what_is_lacking
+from expc.runtime.jobs.wholeness import shape_of, what_is_lacking
 from expc.runtime.ledger.chain import now
 from expc.runtime.results.importing import job_tables
 from expc.runtime.stored import read_record
@@ -33,6 +36,20 @@ class Launch:
     processes: Processes
     inputs: InputWatch
 
+    @staticmethod
+    def of(
+        experiment: Experiment,
+        variables: Mapping[str, str],
+        revoked: Callable[[], bool] = lambda: False,
+    ) -> "Launch":
+        return Launch(
+            experiment,
+            record_environment(experiment, variables),
+            shape_of(experiment.plan),
+            Processes(experiment.paths.root, variables, revoked),
+            InputWatch(experiment),
+        )
+
 
 def counts(experiment: Experiment, folder: RunFolder, record: RunRecord, shape: str) -> bool:
     """Whether the run is finished, and its table is whole by the plan as it is now."""
@@ -42,19 +59,37 @@ def counts(experiment: Experiment, folder: RunFolder, record: RunRecord, shape: 
     return what_is_lacking(experiment.plan, folder, tables) is None
 
 
-def attempt(launch: Launch, folder: RunFolder, allotment: Allotment) -> RunRecord:
-    """Run the steps that are still to do. If another process has the run, wait for its outcome."""
-    with folder.held() as lock:
+def attempt(
+    launch: Launch,
+    folder: RunFolder,
+    allotment: Allotment,
+    after_steps: Callable[[], None] = lambda: None,
+) -> RunRecord:
+    """Run the steps that are still to do. If another process has the run, wait for its outcome.
+
+    `after_steps` is called as soon as the allotment is no longer needed.
+    """
+    experiment = launch.experiment
+    with folder.held(launch.processes.pause) as lock:
         record = folder.read()
-        if counts(launch.experiment, folder, record, launch.shape):
+        if counts(experiment, folder, record, launch.shape):
             return record
-        steps = _steps_to_keep(folder, record, len(commands_of(launch.experiment, folder)))
-        _set_aside_leftovers(launch.experiment, folder, steps, len(record.attempts))
-        this = Attempt(started=now(), host=socket.gethostname(), environment=launch.environment)
+        commands = commands_of(experiment, folder)
+        steps = steps_to_keep(folder, record, len(commands))
+        if folder.out_dir.exists():
+            _set_aside_leftovers(experiment, folder, steps, len(record.attempts))
+        this = Attempt(
+            started=now(),
+            host=socket.gethostname(),
+            slurm_job=slurm.own_job(),
+            environment=launch.environment,
+        )
         record = RunRecord(key=record.key, steps=steps, attempts=[*record.attempts, this])
         start = time.monotonic()
-        error = _run_steps(launch, folder, record, allotment, lock)
+        error = _run_steps(launch, folder, record, commands, allotment, lock)
         wall = round(time.monotonic() - start, 3)
+        after_steps()
+        error = error or _secure_tables(experiment, folder, record)
         facts = read_record(folder.path / FACTS, Facts, "facts file") or Facts()
         ending = {"wall_seconds": wall, "gpu_seconds": wall * allotment.gpus, "error": error}
         record.attempts[-1] = this.model_copy(update=ending | {"hardware": facts.hardware})
@@ -66,17 +101,20 @@ def attempt(launch: Launch, folder: RunFolder, allotment: Allotment) -> RunRecor
 
 
 def _run_steps(
-    launch: Launch, folder: RunFolder, record: RunRecord, allotment: Allotment, lock: IO[bytes]
+    launch: Launch,
+    folder: RunFolder,
+    record: RunRecord,
+    commands: list[list[str]],
+    allotment: Allotment,
+    lock: IO[bytes],
 ) -> str | None:
-    """Add each step that succeeds to `record.steps`. Returns why the run failed, if it did."""
+    """Add each step that succeeds to `record.steps`. Returns why one failed, if one did."""
     experiment = launch.experiment
     write_job_files(experiment, folder)
-    commands = commands_of(experiment, folder)
     deadline = None if allotment.seconds is None else time.monotonic() + allotment.seconds
-    tables: list[Path] = []
     with folder.log.open("ab", buffering=0) as log:
         for command in commands[len(record.steps) :]:
-            folder.write(record, durable=bool(record.steps))
+            folder.write(record, durable=bool(record.steps) or len(record.attempts) > 1)
             error = _changed(launch) or launch.processes.run(
                 command, log, lock, allotment, deadline
             )
@@ -84,6 +122,12 @@ def _run_steps(
                 return error
             tables = job_tables(experiment.plan, folder.run, folder.out_dir)
             record.steps.append(_hashes(folder, tables))
+    return None
+
+
+def _secure_tables(experiment: Experiment, folder: RunFolder, record: RunRecord) -> str | None:
+    """Flush them to the disk, or else say why they will not do."""
+    tables = [folder.out_dir / name for name in record.tables]
     if (lacking := what_is_lacking(experiment.plan, folder, tables)) is not None:
         return f"exited 0, but {lacking}"
     for table in tables:
@@ -101,7 +145,7 @@ def _hashes(folder: RunFolder, tables: list[Path]) -> dict[str, str]:
     return {table.relative_to(folder.out_dir).as_posix(): hash_file(table) for table in tables}
 
 
-def _steps_to_keep(folder: RunFolder, record: RunRecord, step_count: int) -> Steps:
+def steps_to_keep(folder: RunFolder, record: RunRecord, step_count: int) -> Steps:
     steps = list(record.steps)
     if len(steps) == step_count:  # all exited 0, yet the table was not whole
         first_to_write = next((i for i, tables in enumerate(steps) if tables), step_count - 1)

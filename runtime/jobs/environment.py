@@ -4,9 +4,9 @@ import json
 import os
 import platform
 import re
-import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from expc.runtime.experiment import Experiment
@@ -25,12 +25,13 @@ print(json.dumps(dict([(n.lower(), v) for n, v in pairs], python=sys.version.spl
 """
 
 
-def job_path() -> str:
-    """The PATH of jobs: the user's, and then expc's own Python in case there is no other."""
-    return os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+def job_variables(users: Mapping[str, str]) -> dict[str, str]:
+    """The user's, with expc's own Python last on the PATH in case there is no other."""
+    path = os.pathsep.join([users.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+    return {**users, "PATH": path}
 
 
-def record_environment(experiment: Experiment) -> str:
+def record_environment(experiment: Experiment, variables: Mapping[str, str]) -> str:
     """Store this machine's environment, and return its hash."""
     root = experiment.paths.root
     commit = git(root, "rev-parse", "HEAD")
@@ -40,8 +41,8 @@ def record_environment(experiment: Experiment) -> str:
     environment = Environment(
         commit=commit,
         dirty=None if changes is None else bool(changes),
-        packages=_packages(experiment.plan, root),
-        hardware=_hardware(),
+        packages=_packages(experiment.plan, root, variables),
+        hardware=_hardware(variables),
     )
     digest = hash_document(environment.document())
     if not (file := _file(experiment.results, digest)).exists():
@@ -57,31 +58,31 @@ def _file(results: Path, digest: str) -> Path:
     return results / "environments" / f"{short(digest)}.json"
 
 
-def _packages(plan: Plan, root: Path) -> dict[str, str]:
+def _packages(plan: Plan, root: Path, variables: Mapping[str, str]) -> dict[str, str]:
     programs = [step[0] for step in (plan.job.steps if plan.job else None) or []]
     named = [each for each in programs if re.fullmatch(r"python[\d.]*", Path(each).name)]
     python = sys.executable if not programs else named[0] if named else "python"
-    output = _output([python, "-c", _LIST_PACKAGES], root)
+    output = output_of([python, "-c", _LIST_PACKAGES], variables, root)
     return dict(json.loads(output.splitlines()[-1])) if output else {}
 
 
-def _hardware() -> dict[str, str]:
+def _hardware(variables: Mapping[str, str]) -> dict[str, str]:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     hardware = {"system": platform.system(), "cpu": model[1] if model else platform.machine()}
-    if shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-        hardware["gpu"] = "; ".join(sorted(set(_output(query, Path.cwd()).splitlines())))
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    if gpus := output_of(query, variables):
+        hardware["gpu"] = "; ".join(sorted(set(gpus.splitlines())))
     return hardware
 
 
-def _output(command: list[str], folder: Path) -> str:
-    """Empty if it cannot be had: a gap in the provenance must not stop a run."""
+def output_of(command: list[str], variables: Mapping[str, str], folder: Path | None = None) -> str:
+    """Empty if it cannot be had: not knowing about the machine must not stop a run."""
     try:
         return subprocess.run(
             command,
             cwd=folder,
-            env=os.environ | {"PATH": job_path()},
+            env=variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -1,9 +1,9 @@
 """Reads the results of an experiment's finished runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from expc.runtime.errors import RegistrationError
+from expc.runtime.errors import JobError, RegistrationError
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.attempt import counts
 from expc.runtime.jobs.store import RunFolder, digest_of
@@ -36,6 +36,14 @@ def finished_runs(experiment: Experiment, runs: Iterable[Run] | None = None) -> 
         for folder in folders
         if counts(experiment, folder, record := folder.read(), shape)
     ]
+
+
+def unfinished(experiment: Experiment, runs: Sequence[Run]) -> list[Run]:
+    done = {each.folder.run.name for each in finished_runs(experiment, runs)}
+    lost = [run for run in runs if run.reused_folder and run.name not in done]
+    if lost:
+        raise JobError(f"the reused run {lost[0].reused_folder} is no longer there; restore it")
+    return [run for run in runs if run.name not in done]
 
 
 def add_runs(collector: Collector, runs: Iterable[FinishedRun]) -> None:

@@ -1,21 +1,25 @@
 """Runs jobs on this machine: the smoke run, its gates, then the rest in parallel."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing, suppress
 
-from expc.runtime.errors import JobError, plural
+from expc.runtime.errors import JobError, plural, some
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.attempt import Launch, attempt
-from expc.runtime.jobs.environment import record_environment
-from expc.runtime.jobs.finished import finished_runs, record_finished
-from expc.runtime.jobs.inputs import InputWatch
-from expc.runtime.jobs.processes import Allotment, Processes
-from expc.runtime.jobs.smoke import require_smoke_passed
+from expc.runtime.jobs.batches import Queue
+from expc.runtime.jobs.environment import job_variables
+from expc.runtime.jobs.finished import FinishedRun, finished_runs, record_finished, unfinished
+from expc.runtime.jobs.gpus import listed_gpus
+from expc.runtime.jobs.machine import Machine, after_setup
+from expc.runtime.jobs.processes import Allotment
+from expc.runtime.jobs.smoke import require_smoke_passed, smoke_first
+from expc.runtime.jobs.sole_runner import sole_runner
+from expc.runtime.jobs.states import require_finished
 from expc.runtime.jobs.steps import check_runnable
 from expc.runtime.jobs.store import RunFolder
-from expc.runtime.jobs.wholeness import shape_of
-from expc.runtime.paths import shown
 from expc.schemas.ledger import Launched
 from expc.schemas.plan import Run
 from expc.schemas.resources import Resources
@@ -24,70 +28,99 @@ from expc.schemas.run import RunRecord
 # Told of each run as it ends: the run, its record, how many have ended, and how many will.
 Progress = Callable[[Run, RunRecord, int, int], None]
 
-
-def unfinished(experiment: Experiment, runs: Sequence[Run]) -> list[Run]:
-    done = {each.folder.run.name for each in finished_runs(experiment, runs)}
-    lost = [run for run in runs if run.reused_folder and run.name not in done]
-    if lost:
-        raise JobError(f"the reused run {lost[0].reused_folder} is no longer there; restore it")
-    return [run for run in runs if run.name not in done]
+_SPARE_THREADS = 2  # check and flush finished tables while the next jobs run
 
 
-def run_here(
-    experiment: Experiment,
-    runs: Sequence[Run],
-    resources: Resources,
-    progress: Progress,
-    on: str = "local",
-) -> None:
-    """Finish `runs`. Raises JobError once all have ended, if any failed."""
+def run_here(experiment: Experiment, resources: Resources, progress: Progress) -> None:
+    """Finish every run. Raises JobError once all have ended, if any failed."""
     check_runnable(experiment)
-    todo = unfinished(experiment, runs)
-    if not todo:
+    if not (todo := unfinished(experiment, experiment.plan.runs)):
         return
-    smoke = [run for run in todo if run.name == experiment.plan.smoke]
-    rest = [run for run in todo if run.name != experiment.plan.smoke]
-    if not smoke:
-        require_smoke_passed(experiment)
-    names = [experiment.folder_of(run).name for run in todo]
-    experiment.record(lambda _: Launched(on=on, runs=names))
-    launch = Launch(
-        experiment,
-        record_environment(experiment),
-        shape_of(experiment.plan),
-        Processes(experiment.paths.root),
-        InputWatch(experiment),
-    )
-    try:
-        if smoke:
-            _run_all(launch, smoke, resources, lambda r, x, n, _: progress(r, x, n, len(todo)))
-            require_smoke_passed(experiment)
-        _run_all(
-            launch, rest, resources, lambda r, x, n, _: progress(r, x, len(smoke) + n, len(todo))
-        )
-    finally:
-        record_finished(experiment, finished_runs(experiment, todo))
-
-
-def _run_all(launch: Launch, runs: Sequence[Run], resources: Resources, progress: Progress) -> None:
-    folders = [RunFolder.of(launch.experiment, run) for run in runs]
-    failures = []
-    with ThreadPoolExecutor(resources.max_parallel or os.cpu_count()) as pool:
-        futures = {pool.submit(attempt, launch, folder, Allotment()): folder for folder in folders}
+    with sole_runner(experiment):
+        _refuse_queued(Queue.if_known(experiment), todo)
+        if not (todo := unfinished(experiment, todo)):
+            return
+        variables = job_variables(after_setup(resources.setup, experiment.paths.root))
+        stages = [
+            (runs, Machine(resources, variables, len(runs)))
+            for runs in smoke_first(experiment, todo)
+            if runs
+        ]
+        record_launch(experiment, "local", todo)
+        launch = Launch.of(experiment, variables)
+        finished: list[FinishedRun] = []
         try:
-            for ended, future in enumerate(as_completed(futures), 1):
-                record = future.result()
-                progress(futures[future].run, record, ended, len(runs))
-                if not record.finished:
-                    failures.append((futures[future], record))
+            for runs, machine in stages:
+                done_before, failed = len(finished), []
+                with closing(_as_they_end(launch, runs, machine)) as outcomes:
+                    for ended, (folder, record) in enumerate(outcomes, done_before + 1):
+                        if record.finished:
+                            finished.append(FinishedRun(folder, record))
+                        else:
+                            failed.append(folder.run)
+                        progress(folder.run, record, ended, len(todo))
+                require_finished(experiment, failed)
+                require_smoke_passed(experiment)
+        finally:
+            record_finished(experiment, finished)
+
+
+def run_by_script(experiment: Experiment, run: Run, progress: Progress) -> None:
+    """Finish one run, with whatever cores and GPUs its caller gave this process."""
+    check_runnable(experiment)
+    if not unfinished(experiment, [run]):
+        return
+    if run.name != experiment.plan.smoke:
+        require_smoke_passed(experiment)
+    record_launch(experiment, "script", [run])
+    launch = Launch.of(experiment, job_variables(os.environ))
+    try:
+        run_one(launch, run, Allotment(gpus=len(listed_gpus(os.environ))), progress)
+    finally:
+        record_finished(experiment, finished_runs(experiment, [run]))
+
+
+def run_one(launch: Launch, run: Run, allotment: Allotment, progress: Progress) -> None:
+    with launch.processes.stopped_by_signals():
+        record = attempt(launch, RunFolder.of(launch.experiment, run), allotment)
+    progress(run, record, 1, 1)
+    require_finished(launch.experiment, [run])
+    require_smoke_passed(launch.experiment)
+
+
+def record_launch(experiment: Experiment, on: str, runs: Sequence[Run]) -> None:
+    names = [experiment.folder_of(run).name for run in runs]
+    experiment.record(lambda _: Launched(on=on, runs=names))
+
+
+def _as_they_end(
+    launch: Launch, runs: Sequence[Run], machine: Machine
+) -> Generator[tuple[RunFolder, RunRecord], None, None]:
+    processes, waiting = launch.processes, deque(runs)
+
+    def next_run() -> tuple[RunFolder, RunRecord] | None:
+        with suppress(KeyboardInterrupt), ExitStack() as share:
+            allotment = share.enter_context(machine.allot(processes.pause))
+            processes.pause(0)
+            # Chosen only now, so that runs start in order whichever thread is first.
+            folder = RunFolder.of(launch.experiment, waiting.popleft())
+            return folder, attempt(launch, folder, allotment, after_steps=share.close)
+        return None
+
+    threads = machine.parallel + _SPARE_THREADS
+    with processes.stopped_by_signals(), ThreadPoolExecutor(threads) as pool:
+        try:
+            for future in as_completed([pool.submit(next_run) for _ in runs]):
+                if outcome := future.result():
+                    yield outcome
         except BaseException:
-            launch.processes.stop()
-            pool.shutdown(cancel_futures=True)
+            processes.stop()
             raise
-    if failures:
-        folder, record = failures[0]
+
+
+def _refuse_queued(queue: Queue, runs: Sequence[Run]) -> None:
+    if queued := [run.name for run in runs if queue.job_of(run)]:
         raise JobError(
-            f"{plural(len(failures), 'run')} failed; run again to retry only what is unfinished\n"
-            f"{folder.run.name}: {record.attempts[-1].error}\n"
-            f"the end of {shown(folder.log)}:\n{folder.log_tail()}"
+            f"Slurm's queue has {plural(len(queued), 'run')} of this experiment: {some(queued)}\n"
+            "wait for them, add `--on slurm` to submit the rest, or stop them with `expc cancel`"
         )

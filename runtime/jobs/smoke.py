@@ -1,5 +1,7 @@
 """Whether the smoke run lets the other runs start."""
 
+from collections.abc import Sequence
+
 from expc.runtime.analysis.array import UNSEEN
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.gates import check_gate, failure_message
@@ -7,10 +9,19 @@ from expc.runtime.errors import JobError, RegistrationError
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.finished import add_runs, finished_runs
 from expc.runtime.results.collector import Collector
+from expc.schemas.plan import Run
 
 
 class SmokeGateError(RegistrationError):
     """The smoke run finished, but did not pass its gates."""
+
+
+def smoke_first(experiment: Experiment, runs: Sequence[Run]) -> tuple[list[Run], list[Run]]:
+    """Splits unfinished runs. If the smoke run is not among them, it must have passed."""
+    smoke = [run for run in runs if run.name == experiment.plan.smoke]
+    if runs and not smoke:
+        require_smoke_passed(experiment)
+    return smoke, [run for run in runs if run.name != experiment.plan.smoke]
 
 
 def require_smoke_passed(experiment: Experiment) -> None:

@@ -1,46 +1,107 @@
-"""The state of each run."""
+"""The state of each run, by its own record. Slurm's queue only says whether more is to come."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
+from expc.runtime.errors import JobError, plural, some
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.attempt import counts
+from expc.runtime.jobs.batches import Queue, batch_log
+from expc.runtime.jobs.processes import INTERRUPTED
 from expc.runtime.jobs.store import RunFolder
 from expc.runtime.jobs.wholeness import shape_of
+from expc.runtime.paths import shown
 from expc.schemas.plan import Run
+from expc.schemas.run import RunRecord
 from expc.schemas.status import RunStatus, State, Status
+
+_TAIL_LINES, _TAIL_BYTES = 15, 8000
 
 
 def status_of(experiment: Experiment) -> Status:
-    plan, shape = experiment.plan, shape_of(experiment.plan)
-    runs = plan.runs if plan.job else []
-    current = {experiment.folder_of(run).name for run in runs}
+    plan, queue = experiment.plan, Queue.if_known(experiment)
+    runs = _statuses(experiment, plan.runs if plan.job else [], queue)
+    current = {run.folder.rpartition("/")[2] for run in runs}
     return Status(
         id=plan.id,
         registration=experiment.registration,
         seen=experiment.ledger.first_sight is not None,
-        runs=[_run_status(experiment, run, shape) for run in runs],
+        runs=runs,
         set_aside=sorted({path.name for path in experiment.results.glob("runs/*")} - current),
+        verdict_job=next((job.queued for job in queue.in_stage("verdict")), None),
     )
 
 
-def _run_status(experiment: Experiment, run: Run, shape: str) -> RunStatus:
-    folder = RunFolder.of(experiment, run)
-    record = folder.read()
+def require_finished(
+    experiment: Experiment, runs: Sequence[Run], queue: Queue | None = None
+) -> None:
+    """Raises JobError unless all of `runs` count, showing the end of one's log."""
+    statuses = _statuses(experiment, runs, queue or Queue([], []))
+    if not (left := [each for each in statuses if each.state not in ("done", "reused")]):
+        return
+    left.sort(key=lambda each: (each.name != experiment.plan.smoke, each.state != "failed"))
+    first, names = left[0], some([each.name for each in left])
+    what = "failed" if all(each.state == "failed" for each in left) else "did not finish"
+    lines = [
+        f"{plural(len(left), 'run')} {what}: {names}",
+        f"{first.name}: {first.error or first.state}",
+    ]
+    if first.log is not None and (log := experiment.paths.root / first.log).exists():
+        lines += [f"the end of {shown(log)}:", *(f"| {line}" for line in _tail(log))]
+    raise JobError("\n".join([*lines, "run again to retry only what is unfinished"]))
+
+
+def _statuses(experiment: Experiment, runs: Sequence[Run], queue: Queue) -> list[RunStatus]:
+    shape = shape_of(experiment.plan)
+    return [_status(experiment, RunFolder.of(experiment, run), shape, queue) for run in runs]
+
+
+def _status(experiment: Experiment, folder: RunFolder, shape: str, queue: Queue) -> RunStatus:
+    run, record = folder.run, folder.read()
     last = record.attempts[-1] if record.attempts else None
+    job, error, log = queue.job_of(run), None, folder.log if last else None
     state: State
     if counts(experiment, folder, record, shape):
         state = "reused" if run.reused_folder else "done"
+    elif job is not None:
+        state = "queued" if job.is_pending else "running"
+    elif last is not None and last.wall_seconds is None and folder.is_running:
+        state = "running"
+    elif job_log := _log_of_futile_job(experiment, queue, run, record):
+        state, error, log = "failed", "its Slurm job ended without starting it", job_log
     elif last is None:
         state = "pending"
-    elif folder.is_running:
-        state = "running"
+    elif record.finished:
+        state, error = "failed", "its table is not whole by the plan as amended"
+    elif last.error in (None, INTERRUPTED):
+        state = "interrupted"
     else:
-        state = "failed" if last.error or record.finished else "interrupted"
-    outgrown = "its table is not whole by the plan as amended" if state == "failed" else None
+        state, error = "failed", last.error
     return RunStatus(
         name=run.name,
         at=run.at,
         state=state,
         attempts=len(record.attempts),
         seconds=last and last.wall_seconds,
-        error=(last and last.error) or outgrown,
+        error=error,
         folder=experiment.paths.relative(folder.path),
+        log=None if log is None else experiment.paths.relative(log),
+        slurm=job and job.queued,
     )
+
+
+def _log_of_futile_job(
+    experiment: Experiment, queue: Queue, run: Run, record: RunRecord
+) -> Path | None:
+    """Of a Slurm job that began, but made no attempt: its setup failed, or the gate was shut."""
+    if (submitted := queue.last_submission(run)) is None:
+        return None
+    batch, index = submitted
+    log = batch_log(experiment, batch, index)
+    return log if batch.tasks[index].attempts == len(record.attempts) and log.exists() else None
+
+
+def _tail(log: Path) -> list[str]:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
+        return file.read().decode(errors="replace").splitlines()[-_TAIL_LINES:]

@@ -1,8 +1,8 @@
 """One run's folder: its record, log, lock and outputs."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -10,6 +10,7 @@ from typing import IO
 from expc.runtime.errors import RegistrationError
 from expc.runtime.experiment import Experiment
 from expc.runtime.hashing import hash_document, hash_file
+from expc.runtime.jobs.locks import held, is_held
 from expc.runtime.paths import shown
 from expc.runtime.stored import read_record, write_record
 from expc.schemas.plan import Run
@@ -34,11 +35,21 @@ class RunFolder:
         return self.out_dir / "results.json"
 
     @property
+    def curve(self) -> Path:
+        return self.out_dir / "curves" / "training.csv"
+
+    @property
     def log(self) -> Path:
         return self.path / "log.txt"
 
     def read(self) -> RunRecord:
-        record = read_record(self.path / "run.json", RunRecord, "run record")
+        file = self.path / "run.json"
+        try:
+            record = read_record(file, RunRecord, "run record")
+        except RegistrationError:
+            if file.stat().st_size:
+                raise
+            record = None  # the note of a start is not flushed, so a power cut can empty it
         if record is None:
             return RunRecord(key=self.run.key or "")
         if record.key != self.run.key:
@@ -56,35 +67,18 @@ class RunFolder:
         files = {self.out_dir / name: digest for name, digest in tables.items()}
         return [f for f, digest in files.items() if not f.is_file() or hash_file(f) != digest]
 
-    def log_tail(self, lines: int = 15) -> str:
-        if not self.log.exists():
-            return ""
-        with self.log.open("rb") as file:
-            file.seek(max(0, self.log.stat().st_size - 8000))
-            return "\n".join(file.read().decode(errors="replace").splitlines()[-lines:])
-
-    @contextmanager
-    def held(self) -> Iterator[IO[bytes]]:
+    def held(
+        self, pause: Callable[[float], None] = time.sleep
+    ) -> AbstractContextManager[IO[bytes]]:
         """The run's lock, once no other process has it.
 
         A job inherits the lock, so one that outlives a killed expc is not started a second time.
         """
-        self.path.mkdir(parents=True, exist_ok=True)
-        with (self.path / "lock").open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield file
-            fcntl.flock(file, fcntl.LOCK_UN)  # even if the job left a daemon behind
+        return held(self.path / "lock", f"{self.run.name} is running elsewhere", pause)
 
     @property
     def is_running(self) -> bool:
-        try:
-            with (self.path / "lock").open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except FileNotFoundError:
-            return False
-        except BlockingIOError:
-            return True
-        return False
+        return is_held(self.path / "lock")
 
 
 def digest_of(record: RunRecord) -> str:

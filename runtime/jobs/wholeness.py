@@ -26,7 +26,7 @@ def what_is_lacking(plan: Plan, folder: RunFolder, tables: list[Path]) -> str | 
     """None if every declared cell has a row. An empty value is a row: the job said so."""
     if not tables:
         return "it wrote no table to {out} or {out_dir}"
-    collector = Collector(_only(plan, folder.run))
+    collector = Collector(only(plan, folder.run))
     try:
         add_job_tables(collector, folder.run, folder.out_dir, tables)
     except ExpcError as error:
@@ -46,7 +46,8 @@ def what_is_lacking(plan: Plan, folder: RunFolder, tables: list[Path]) -> str | 
     )
 
 
-def _only(plan: Plan, run: Run) -> Plan:
+def only(plan: Plan, run: Run) -> Plan:
+    """The plan as if this were its one run."""
     own = {dim: Dimension(levels=[level]) for dim, level in run.at.items()}
     return plan.model_copy(update={"runs": [run], "dimensions": plan.dimensions | own})
 
