@@ -2,11 +2,12 @@
 
 from pydantic import Field
 
-from expc.commands.opening import SpecPath
+from expc.commands.opening import GivenResults, SpecPath, given_results
 from expc.compiler.diagnostics import Diagnostic
 from expc.compiler.registration import Standing, State, standing_of
 from expc.runtime.paths import Paths
 from expc.schemas.base import Model
+from expc.schemas.survey import Survey
 
 
 class Checked(Model):
@@ -20,9 +21,23 @@ class Checked(Model):
     warnings: list[Diagnostic] = Field(description="What may be a mistake.")
 
 
-def check(spec: SpecPath) -> Checked:
-    """Validate a spec, and write nothing. Raises SpecError with all that is wrong."""
-    return summary_of(standing_of(Paths.of(spec)))
+class CheckedWithResults(Checked):
+    """A spec with no errors, and how it would read the results that were given."""
+
+    results: Survey | None = Field(description="How they map, and what is missing.")
+
+
+def check(spec: SpecPath, results: GivenResults = ()) -> CheckedWithResults:
+    """Validate a spec, and write nothing. Raises SpecError with all that is wrong.
+
+    Any `results` are surveyed. That shows no value, so it does not count as seeing them.
+    """
+    standing, found = standing_of(Paths.of(spec)), None
+    if given := given_results(results):
+        from expc.runtime.results.survey import survey
+
+        found = survey(standing.compilation.plan, standing.compilation.paths.root, given)
+    return CheckedWithResults(**dict(summary_of(standing)), results=found)
 
 
 def summary_of(standing: Standing) -> Checked:

@@ -1,15 +1,22 @@
 """From what a caller passes to the experiment that it means."""
 
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from expc.compiler.registration import standing_of
+from expc.runtime.errors import ExpcError
 from expc.runtime.experiment import Experiment
 from expc.runtime.paths import Paths
+from expc.runtime.results.frames import Frame, Given
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SpecPath = str | os.PathLike[str]
-GivenResults = SpecPath | Iterable[SpecPath]
+GivenResults: TypeAlias = "SpecPath | DataFrame | Iterable[SpecPath | DataFrame]"
 
 
 def open_experiment(spec: SpecPath) -> Experiment:
@@ -17,7 +24,17 @@ def open_experiment(spec: SpecPath) -> Experiment:
     return standing_of(Paths.of(spec)).experiment()
 
 
-def given_results(results: GivenResults) -> list[Path]:
-    return [
-        Path(each) for each in ([results] if isinstance(results, str | os.PathLike) else results)
-    ]
+def given_results(results: GivenResults) -> list[Given]:
+    pandas = sys.modules.get("pandas")  # whoever passes a DataFrame has imported it
+    frame_types = (pandas.DataFrame,) if pandas else ()
+    is_one = isinstance(results, (str, dict, *frame_types)) or not isinstance(results, Iterable)
+    items: list[object] = [results] if is_one else list(results)
+    given: list[Given] = []
+    for position, each in enumerate(items):
+        if isinstance(each, frame_types):
+            given.append(Frame("the DataFrame" if is_one else f"results[{position}]", each))
+        elif isinstance(each, str | os.PathLike):
+            given.append(Path(each))
+        else:
+            raise ExpcError(f"results are paths or pandas DataFrames, not {type(each).__name__}")
+    return given

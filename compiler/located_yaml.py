@@ -15,6 +15,7 @@ from expc.compiler.diagnostics import Diagnostic, SourceFile, Span, SpecError
 from expc.runtime import limits
 from expc.runtime.errors import ExpcError
 from expc.runtime.paths import shown
+from expc.runtime.results.text import decode
 
 Key = tuple[str | int, ...]  # the way to a value: ("reads", "gain", "held")
 _TAG = "tag:yaml.org,2002:"
@@ -74,10 +75,7 @@ def _read_text(path: Path) -> str:
         raise ExpcError(f"{shown(path)}: no such file")
     if path.stat().st_size > limits.SPEC_BYTES:
         raise ExpcError(f"{shown(path)}: a spec may have at most {limits.SPEC_BYTES:,} bytes")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeError:
-        raise ExpcError(f"{shown(path)}: this is not UTF-8 text\nsave it as UTF-8") from None
+    return re.sub(r"\r\n?", "\n", decode(path.read_bytes(), shown(path)))
 
 
 def _syntax_error(file: SourceFile, error: MarkedYAMLError) -> Diagnostic:

@@ -8,3 +8,7 @@ EXPRESSION_DEPTH = 60  # counting the measures and bands that it uses
 RUNS = 100_000
 CELLS = 500_000_000  # in all columns together, and in any one expression
 EXACT_INTEGER = 2**53 - 1  # the largest that JSON carries exactly
+LEVELS = 10_000_000  # of one dimension
+ROW_BYTES = 50_000_000  # one row of a CSV file
+UNPACKED_PART_BYTES = 500_000_000  # one sample of an Inspect log, or one sheet of a workbook
+UNPACKED_BYTES = 20_000_000_000  # all of such a file

@@ -15,18 +15,25 @@ _STATES = {
 
 @click.command()
 @spec_argument
+@click.option(
+    "--results",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Show how a table or folder would be read, and what it lacks, but no value. Repeatable.",
+)
 @json_option
-def command(spec: Path, as_json: bool) -> None:
+def command(spec: Path, results: tuple[Path, ...], as_json: bool) -> None:
     """Validate a spec, and freeze nothing.
 
     \b
     Example:
       expc check study.yaml
+      expc check study.yaml --results logs
     """
     from expc.commands.check import check
     from expc.runtime.errors import plural
 
-    checked = check(spec)
+    checked = check(spec, results)
     for warning in checked.warnings:
         say(warning, "", err=True)
     if as_json:
@@ -35,3 +42,7 @@ def command(spec: Path, as_json: bool) -> None:
     say(f"{spec} is valid: {plural(checked.runs, 'run')}. {_STATES[checked.state]}")
     for change in checked.changes:
         say(f"  {change}")
+    if checked.results is not None:
+        from expc.runtime.report.survey import survey_lines
+
+        say("", *survey_lines(checked.results))

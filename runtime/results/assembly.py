@@ -21,7 +21,7 @@ def assemble(
         if name in cells:
             values, state = cells.pop(name)
             for axis, dim in enumerate(dims):
-                if (order := orders[dim][0]) != list(range(len(order))):
+                if (order := orders[dim][0]) is not None:
                     values, state = values.take(order, axis), state.take(order, axis)
             fields[name] = Array(values, state, {dim: axes[dim] for dim in dims})
     unmentioned = {name: field.has(UNSEEN) for name, field in fields.items()}

@@ -1,7 +1,7 @@
 """Rows on their way from a file into arrays. Every reader produces these."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,51 @@ from numpy.typing import NDArray
 
 from expc.runtime.analysis.array import Floats, Mask
 
+Positions = NDArray[np.integer[Any]]
+Place = Callable[[int], str]  # a row's place for a message, such as `scores.csv:17`
+
+# The labels of a field of small whole numbers, which are their own codes.
+WHOLE_NUMBERS = range(1 << 24)
+
 
 @dataclass(frozen=True)
 class Coded:
-    """A field whose row `i` holds `labels[codes[i]]`, so that each label is interpreted once."""
+    """A field whose row `i` holds `labels[codes[i]]`, so that each label is interpreted once.
 
-    codes: NDArray[np.integer[Any]]
+    Batches of one file may share their `labels`, which then only ever grow.
+    """
+
+    codes: Positions
     labels: Sequence[object]
 
     @staticmethod
     def of(cells: Sequence[object]) -> "Coded":
         return Coded(np.arange(len(cells)), cells)
+
+    @staticmethod
+    def of_text(cells: Sequence[str]) -> "Coded":
+        labels = {label: code for code, label in enumerate(dict.fromkeys(cells))}
+        return Coded(np.fromiter(map(labels.__getitem__, cells), np.intp, len(cells)), [*labels])
+
+    @staticmethod
+    def constant(label: object, size: int) -> "Coded":
+        return Coded(np.zeros(size, np.intp), [label])
+
+    def take(self, rows: Positions) -> "Coded":
+        return Coded(self.codes[rows], self.labels)
+
+    def used(self) -> "Coded":
+        """The same, with only the labels that some row has."""
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return Coded(codes, [self.labels[code] for code in used.tolist()])
+
+    def map(self, change: Callable[[object], object]) -> "Coded":
+        used = self.used()
+        return Coded(used.codes, [change(label) for label in used.labels])
+
+    def where(self, test: Callable[[object], bool]) -> Mask:
+        tested = self.map(test)
+        return np.array(tested.labels, bool)[tested.codes]
 
 
 @dataclass(frozen=True)
@@ -29,20 +63,33 @@ class Numbers:
     values: Floats
     filled: Mask
 
+    def take(self, rows: Positions) -> "Numbers":
+        return Numbers(self.values[rows], self.filled[rows])
+
 
 @dataclass(frozen=True)
 class Batch:
     size: int
-    fields: Mapping[str, Coded | Numbers]  # dimensions are always Coded
-    place: Callable[[int], str]  # a row's place for a message, such as `scores.csv:17`
+    fields: Mapping[str, Coded | Numbers]  # only a value can be Numbers, never a label
+    place: Place
+    decimal_comma: bool = False
+
+    def coded(self, name: str) -> Coded:
+        field = self.fields[name]
+        assert isinstance(field, Coded)
+        return field
+
+    def keep(self, kept: Mask) -> "Batch":
+        if kept.all():
+            return self
+        rows, place = np.flatnonzero(kept), self.place
+        fields = {name: field.take(rows) for name, field in self.fields.items()}
+        return replace(self, size=len(rows), fields=fields, place=lambda row: place(int(rows[row])))
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """The names that a reader should look for. It ignores all others."""
+def offset(place: Place, start: int) -> Place:
+    return lambda row: place(start + row)
 
-    dimensions: frozenset[str]
-    values: frozenset[str]
 
-    def __contains__(self, name: object) -> bool:
-        return name in self.dimensions or name in self.values
+def line_place(name: str, lines: Sequence[int]) -> Place:
+    return lambda row: f"{name}:{lines[row]}"

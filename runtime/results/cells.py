@@ -2,39 +2,88 @@
 
 import math
 import re
+import unicodedata
+from collections.abc import Iterable
 
 from expc.schemas.base import Level
 
-_EMPTY = {"", "na", "n/a", "null", "none", "<na>"}
+_EMPTY = {"", "na", "n/a", "#n/a", "null", "none", "<na>"}
 _TRUTHS = {"true": 1, "false": 0}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
-_DECIMAL = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)")
+_DECIMAL = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)")
+# No number starts like this, which spares most labels the patterns above.
+_WORD = re.compile(r"(?!(true|false)$)[a-z_][ -~]*[!-~]", re.IGNORECASE | re.ASCII)
+
+_EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a thousand and more, or one and a bit
+_WITH_COMMA = re.compile(r"[+-]?[0-9]*,[0-9]+(e[+-]?[0-9]+)?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,' ])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
+_TYPOGRAPHY = str.maketrans(
+    {"−": "-", "–": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
+)
 
 
-def as_number(cell: object) -> float | None:
-    """None for an empty cell. Raises ValueError for what is not a number."""
-    if cell is None:
+class NotANumberError(ValueError):
+    """Its text is the way on, if one is known. It never holds the cell."""
+
+
+def is_empty(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and cell.strip().lower() in _EMPTY)
+
+
+def as_number(cell: object, decimal_comma: bool = False) -> float | None:
+    """None for an empty cell. `decimal_comma` says that its table is known to write those."""
+    if is_empty(cell):
         return None
-    if isinstance(cell, str) and cell.strip().lower() in _EMPTY:
-        return None
-    number = _numeric(cell)
-    if number is None:
-        raise ValueError(cell)
+    if isinstance(cell, list | dict):
+        raise NotANumberError("it holds several values; a source can name one of them")
+    number = cell if isinstance(cell, int | float) else _spelled(str(cell), decimal_comma)
     try:
         return float(number)
     except OverflowError:
         return math.inf
 
 
+def _spelled(cell: str, decimal_comma: bool) -> int | float:
+    # MLflow puts an apostrophe before a minus, lest a spreadsheet see a formula.
+    text = _plain(cell).removeprefix("'")
+    if _EITHER.fullmatch(text):
+        if ("," in text) != decimal_comma:
+            raise NotANumberError(
+                "that mark may be a decimal mark or group thousands: save the table with one "
+                "kind of decimal mark and no grouping"
+            )
+    elif grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1], "")
+    number = _numeric(text.replace(",", "."))
+    if number is None:
+        percent = "write a percentage as a plain number, on the scale that the spec uses"
+        raise NotANumberError(percent if text.endswith("%") else "")
+    return number
+
+
+def writes_decimal_commas(cells: Iterable[str], likely: bool) -> bool:
+    """By a sample of a table's cells. If they leave it open, `likely` decides."""
+    texts = set(map(_plain, cells))
+    clear = [text for text in texts if not _EITHER.fullmatch(text)]
+    if any("." in text and _DECIMAL.fullmatch(text) for text in clear):
+        return False
+    if any(map(_WITH_COMMA.fullmatch, clear)):
+        return True
+    return likely and any(map(_WITH_COMMA.fullmatch, texts))
+
+
 def as_level(cell: object) -> Level | None:
     """Numbers become the same level however they are written. None for an empty cell."""
-    if cell is None:
-        return None
-    number = _numeric(cell)
-    if number is None or (isinstance(cell, str) and not abs(number) < math.inf):
-        return str(cell).strip() or None
-    if isinstance(number, int):
-        return int(number)
+    if cell is None or type(cell) is int:
+        return cell
+    if isinstance(cell, int | float):
+        number: int | float | None = cell
+    elif _WORD.fullmatch(text := str(cell)):
+        return text
+    elif (number := _numeric(_plain(text))) is None or not abs(number) < math.inf:
+        return unicodedata.normalize("NFC", text.strip()) or None
+    if not isinstance(number, float):
+        return int(number or 0)
     if not math.isfinite(number):
         return None
     # Twelve digits, so that 0.1 + 0.2 is the level 0.3.
@@ -42,10 +91,11 @@ def as_level(cell: object) -> Level | None:
     return int(rounded) if rounded.is_integer() else rounded
 
 
-def _numeric(cell: object) -> int | float | None:
-    if isinstance(cell, int | float):
-        return cell
-    text = str(cell).strip().lower()
+def _plain(text: str) -> str:
+    return (text if text.isascii() else text.translate(_TYPOGRAPHY)).strip().lower()
+
+
+def _numeric(text: str) -> int | float | None:
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _DECIMAL.fullmatch(text) else _TRUTHS.get(text)

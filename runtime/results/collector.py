@@ -1,55 +1,38 @@
 """Scatters batches of rows into one dense array for each column."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from expc.runtime import limits
-from expc.runtime.analysis.array import (
-    MISSING,
-    NOT_FINITE,
-    OBSERVED,
-    UNSEEN,
-    VOID,
-    Flags,
-    Floats,
-    Mask,
-)
+from expc.runtime.analysis.array import VOID, Mask
 from expc.runtime.analysis.data import Data, run_mask
 from expc.runtime.errors import ExpcError
 from expc.runtime.results.assembly import assemble
-from expc.runtime.results.batch import Batch, Coded, Numbers, Wanted
-from expc.runtime.results.cells import as_number
+from expc.runtime.results.batch import Batch, Place, Positions
+from expc.runtime.results.column import Column, RepeatError
 from expc.runtime.results.levels import BLANK, UNREGISTERED, LevelIndex
+from expc.runtime.results.values import numbers_of
 from expc.schemas.base import Level, level_text
 from expc.schemas.plan import Plan
 
-Positions = NDArray[np.integer[Any]]
-
-
-@dataclass
-class _Cells:
-    values: Floats
-    state: Flags
-    origin: NDArray[np.uint32]  # the serial number of the row that filled each cell, or 0
-
 
 class Collector:
-    def __init__(self, plan: Plan, skip_unregistered: bool = False) -> None:
-        self.plan, self.fields, self.skip_unregistered = plan, plan.fields, skip_unregistered
-        self.wanted = Wanted(frozenset(plan.dimensions), frozenset(self.fields))
+    def __init__(self, plan: Plan, skip_unregistered: bool = False, blind: bool = False) -> None:
+        """If `blind`, no message quotes a value."""
+        self.plan, self.fields = plan, plan.fields
+        self.skip_unregistered, self.blind = skip_unregistered, blind
+        labels = {"arm": {name: arm.label for name, arm in plan.arms.items()}}
         self.indexes = {
-            name: LevelIndex(name, each, skip_unregistered)
+            name: LevelIndex(name, each, skip_unregistered, labels.get(name))
             for name, each in plan.dimensions.items()
         }
-        self.cells: dict[str, _Cells] = {}
+        self._columns: dict[str, Column] = {}
         self._unplanned = run_mask(plan, plan.runs).values == 0
-        self._places: list[tuple[int, Callable[[int], str]]] = []  # by first serial number
+        self._places: list[tuple[int, Place]] = []  # by first serial number
         self._next_serial = 1
 
     def add(self, batch: Batch, fixed: Mapping[str, Level] | None = None) -> None:
@@ -57,39 +40,37 @@ class Collector:
         names = [name for name in self.fields if name in batch.fields]
         if not names or not batch.size:
             return
-        first_serial = self._next_serial
-        self._places.append((first_serial, batch.place))
+        serials = np.arange(self._next_serial, self._next_serial + batch.size, dtype=np.uint32)
+        self._places.append((self._next_serial, batch.place))
         self._next_serial += batch.size
         positions = self._positions(batch, fixed or {})
         skipped = self._unregistered_rows(batch, positions)
         for name in names:
-            self._scatter(batch, name, positions, skipped, first_serial)
+            self._scatter(batch, name, positions, skipped, serials)
 
     def data(self) -> Data:
         """The arrays. The collector is spent after this."""
         arrays = {}
         for name in self.fields:
-            if name in self.plan.columns or name in self.cells:
-                cells = self._cells(name)
-                del self.cells[name]
-                arrays[name] = (cells.values, cells.state)
-        for _, state in arrays.values():
-            state[self._unplanned] |= VOID
+            if name in self.plan.columns or name in self._columns:
+                arrays[name] = self._column(name).finished(self._shape(name))
+                arrays[name][1][self._unplanned] |= VOID
+                del self._columns[name]
         return assemble(self.plan, self.indexes, arrays)
 
     def _positions(self, batch: Batch, fixed: Mapping[str, Level]) -> dict[str, Positions]:
-        positions: dict[str, Positions] = {}
-        for dim, index in self.indexes.items():
-            if isinstance(field := batch.fields.get(dim), Coded):
-                positions[dim] = _decode(field, index.position, batch, np.int32)
-            if dim in fixed:
-                own = np.broadcast_to(np.int32(index.position(fixed[dim])), batch.size)
-                if dim in positions and (other := positions[dim] != own).any():
-                    raise ExpcError(
-                        f"{batch.place(int(other.argmax()))}: this run's `{dim}` is "
-                        f"{level_text(fixed[dim])}, but the row gives another"
-                    )
-                positions[dim] = own
+        positions = {
+            d: index.positions(batch) for d, index in self.indexes.items() if d in batch.fields
+        }
+        for dim, level in fixed.items():
+            own = np.full(batch.size, self.indexes[dim].position(level), np.int32)
+            given = positions.get(dim, own)
+            if (other := (given != own) & (given != BLANK)).any():
+                raise ExpcError(
+                    f"{batch.place(int(other.argmax()))}: this run's `{dim}` is "
+                    f"{level_text(level)}, but the row gives another"
+                )
+            positions[dim] = own
         return positions
 
     def _unregistered_rows(self, batch: Batch, positions: Mapping[str, Positions]) -> Mask:
@@ -113,76 +94,54 @@ class Collector:
         name: str,
         positions: Mapping[str, Positions],
         skipped: Mask,
-        first_serial: int,
+        serials: Positions,
     ) -> None:
-        dims = self.fields[name]
-        numbers = numbers_of(batch, name)
-        numbers = Numbers(numbers.values, numbers.filled & ~skipped)
-        cells = self._cells(name)
-        flat = np.zeros(batch.size, np.intp)
-        placed = ~skipped
-        for dim, size in zip(dims, cells.values.shape, strict=True):
-            at = positions.get(dim, np.broadcast_to(np.int32(BLANK), batch.size))
+        dims, column = self.fields[name], self._column(name)
+        numbers = numbers_of(batch, name, self.blind)
+        values, filled, placed = numbers.values, numbers.filled & ~skipped, ~skipped
+        cells = np.zeros(batch.size, np.int32)  # enough for limits.CELLS
+        for dim, size in zip(dims, column.values.shape, strict=True):
+            at = positions[dim] if dim in positions else np.full(batch.size, BLANK, np.int32)
             if at.min() <= BLANK:
                 placed &= at != BLANK
-                if (lost := numbers.filled & ~placed).any():
+                if (lost := filled & ~placed).any():
                     lack = "is empty" if dim in positions else "is not a column of the table"
                     place = batch.place(int(lost.argmax()))
                     raise ExpcError(f"{place}: `{name}` has a value, but `{dim}` {lack}")
-            flat *= size
-            flat += at
-        values = numbers.values
-        serials = np.arange(first_serial, first_serial + batch.size, dtype=np.uint32)
-        state = cells.state.reshape(-1)
-        if not numbers.filled.all():
-            state[flat[placed & ~numbers.filled]] &= ~UNSEEN
-            rows = np.flatnonzero(numbers.filled)
-            flat, values, serials = flat[rows], values[rows], serials[rows]
+            cells *= size
+            cells += at
+        if not filled.all():
+            column.mention(cells[placed & ~filled])
+            cells, values, serials = cells[filled], values[filled], serials[filled]
         # A wide table may repeat a run's one `steps` on each of that run's rows.
         may_repeat = any(dim in batch.fields and dim not in dims for dim in self.indexes)
-        self._store(name, flat, values, serials, may_repeat)
-        state[flat] = np.where(np.isfinite(values), OBSERVED, OBSERVED | NOT_FINITE)
+        try:
+            column.store(cells.astype(np.intp), values, serials, may_repeat)
+        except RepeatError as repeat:
+            cell = self._describe(dims, np.unravel_index(repeat.cell, column.values.shape))
+            first, second = map(self._place, repeat.serials)
+            raise ExpcError(
+                f"{second}: {name}({cell}) is given again; it is also at {first}\n"
+                "nothing is averaged: remove one of the two, or declare what tells them apart"
+            ) from None
 
-    def _store(
-        self, name: str, flat: Positions, values: Floats, serials: Positions, may_repeat: bool
-    ) -> None:
-        cells = self.cells[name]
-        stored, origin = cells.values.reshape(-1), cells.origin.reshape(-1)
+    def _shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self.indexes[dim].size for dim in self.fields[name])
 
-        def refuse_repeats(others: Positions, repeated: Mask) -> None:
-            if may_repeat:
-                there = stored[flat]
-                repeated &= (there != values) & ~(np.isnan(there) & np.isnan(values))
-            if repeated.any():
-                row = int(repeated.argmax())
-                at = np.unravel_index(flat[row], cells.values.shape)
-                first, second = map(self._place, sorted([int(others[row]), int(serials[row])]))
-                raise ExpcError(
-                    f"{second}: {name}({self._describe(self.fields[name], at)}) is given again; "
-                    f"it is also at {first}\nnothing is averaged: remove one of the two"
-                )
-
-        earlier = origin[flat]
-        refuse_repeats(earlier, earlier != 0)
-        stored[flat], origin[flat] = values, serials
-        winners = origin[flat]
-        refuse_repeats(winners, winners != serials)
-
-    def _cells(self, name: str) -> _Cells:
-        """The column's arrays, grown if a ragged dimension has gained levels."""
-        shape = tuple(self.indexes[dim].size for dim in self.fields[name])
-        old = self.cells.get(name)
-        if old is not None and old.values.shape == shape:
+    def _column(self, name: str) -> Column:
+        """Grown if a ragged dimension has gained levels."""
+        shape, old = self._shape(name), self._columns.get(name)
+        room = shape if old is None else old.values.shape
+        if old is not None and all(size <= had for size, had in zip(shape, room, strict=True)):
             return old
-        others = sum(each.values.size for key, each in self.cells.items() if key != name)
-        if prod(shape) + others > limits.CELLS:
-            raise ExpcError(f"`{name}` takes the results past the limit of {limits.CELLS:,} cells")
-        new = _Cells(np.zeros(shape), np.full(shape, MISSING | UNSEEN), np.zeros(shape, np.uint32))
-        if old is not None:
-            part = tuple(map(slice, old.values.shape))
-            new.values[part], new.state[part], new.origin[part] = old.values, old.state, old.origin
-        self.cells[name] = new
-        return new
+        held = {name, *self.plan.columns, *self._columns}
+        if sum(prod(self._shape(each)) for each in held) > limits.CELLS:
+            raise ExpcError(f"the results have more than the limit of {limits.CELLS:,} cells")
+        # With room to spare, or each run's new levels would have all the cells copied again.
+        roomy = tuple(had if n <= had else n + n // 2 for n, had in zip(shape, room, strict=True))
+        roomy = roomy if prod(roomy) <= 2 * limits.CELLS else tuple(map(max, shape, room))
+        self._columns[name] = Column(shape) if old is None else old.grown(roomy)
+        return self._columns[name]
 
     def _place(self, serial: int) -> str:
         first, place = self._places[bisect_right(self._places, serial, key=lambda p: p[0]) - 1]
@@ -191,33 +150,3 @@ class Collector:
     def _describe(self, dims: list[str], positions: Any) -> str:
         levels = [self.indexes[dim].levels[i] for dim, i in zip(dims, positions, strict=True)]
         return ", ".join(map("{}={}".format, dims, map(level_text, levels)))
-
-
-def _decode(field: Coded, read: Callable[[object], Any], batch: Batch, dtype: Any) -> Any:
-    """Each row's label through `read`. A wrong label is reported at the first row that has it."""
-    table = np.zeros(len(field.labels), dtype)
-    used = np.flatnonzero(np.bincount(field.codes, minlength=len(table)))
-    for code in used.tolist():
-        try:
-            table[code] = read(field.labels[code])
-        except ExpcError as error:
-            raise ExpcError(
-                f"{batch.place(int((field.codes == code).argmax()))}: {error}"
-            ) from None
-    return table[field.codes]
-
-
-def numbers_of(batch: Batch, name: str) -> Numbers:
-    field = batch.fields[name]
-    if isinstance(field, Numbers):
-        return field
-
-    def read(label: object) -> tuple[float, bool]:
-        try:
-            number = as_number(label)
-        except ValueError:
-            raise ExpcError(f"`{name}` must be a number, but is `{str(label)[:60]}`") from None
-        return number or 0.0, number is not None
-
-    cells = _decode(field, read, batch, [("value", np.float64), ("filled", bool)])
-    return Numbers(cells["value"], cells["filled"])

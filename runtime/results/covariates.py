@@ -5,26 +5,24 @@ from pathlib import Path
 
 import numpy as np
 
+from expc.runtime import limits
 from expc.runtime.errors import ExpcError, some
 from expc.runtime.paths import shown
-from expc.runtime.results.batch import Batch, Coded, Wanted
-from expc.runtime.results.cells import as_level
-from expc.runtime.results.collector import numbers_of
+from expc.runtime.results.batch import Batch
+from expc.runtime.results.headers import Wanted
+from expc.runtime.results.levels import LevelIndex
 from expc.runtime.results.tables import read_table
+from expc.runtime.results.values import numbers_of
 from expc.schemas.base import Level, level_text
 from expc.schemas.plan import Dimension
-
-
-class _AnyColumn(Wanted):
-    def __contains__(self, name: object) -> bool:
-        return bool(name)
 
 
 def read_covariate(
     path: Path, name: str, column: str | None, over: Mapping[str, Dimension]
 ) -> list[list[Level]]:
     """Sorted rows of levels and a value. Rows at levels that are not registered are left out."""
-    batches = list(read_table(path, _AnyColumn(frozenset(over), frozenset())))
+    wanted = Wanted(frozenset(over), frozenset([column or name]), everything=True)
+    batches = list(read_table(path, wanted))
     names = list(dict.fromkeys(field for batch in batches for field in batch.fields))
     others = [field for field in names if field not in over]
     column = column or (others[0] if len(others) == 1 else name)
@@ -33,6 +31,10 @@ def read_covariate(
             raise ExpcError(f"{shown(path)} has no column `{needed}`, only {some(names, 8)}")
     cells: dict[tuple[Level, ...], float] = {}
     for batch in batches:
+        if not batch.size:
+            continue
+        if lacking := {*over, column} - batch.fields.keys():
+            raise ExpcError(f"{batch.place(0)}: there is no `{min(lacking)}` here")
         numbers = numbers_of(batch, column)
         rows = zip(*(_levels(batch, dim, each) for dim, each in over.items()), strict=True)
         for row, levels in enumerate(rows):
@@ -48,10 +50,7 @@ def read_covariate(
 
 
 def _levels(batch: Batch, dim: str, dimension: Dimension) -> list[Level | None]:
-    field = batch.fields[dim]
-    assert isinstance(field, Coded)
-    levels = [as_level(label) for label in field.labels]
-    if dimension.levels is not None:
-        registered = {as_level(level): level for level in dimension.levels}
-        levels = [registered.get(level) for level in levels]
-    return [levels[code] for code in field.codes.tolist()]
+    index = LevelIndex(dim, dimension, skip_unregistered=True)
+    if dimension.count is not None:  # the file may cover more levels than the runs will name
+        index = LevelIndex(dim, Dimension(count=limits.LEVELS))
+    return [index.levels[at] if at >= 0 else None for at in index.positions(batch).tolist()]

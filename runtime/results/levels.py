@@ -1,71 +1,150 @@
 """Turns the labels in a table into positions along one dimension."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
+import numpy as np
+
+from expc.runtime import limits
 from expc.runtime.errors import ExpcError, did_you_mean
-from expc.runtime.results.cells import as_level
+from expc.runtime.results.batch import WHOLE_NUMBERS, Batch, Positions
+from expc.runtime.results.cells import NotANumberError, as_level, as_number
 from expc.schemas.base import Level, level_text
 from expc.schemas.plan import Dimension
 
 BLANK = -1
 UNREGISTERED = -2
+_NOT_YET = -3
 
 
 class LevelIndex:
-    def __init__(self, name: str, dimension: Dimension, skip_unregistered: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        dimension: Dimension,
+        skip_unregistered: bool = False,
+        labels: Mapping[str, str | None] | None = None,
+    ) -> None:
+        """`labels` gives levels another name that tables may use."""
         self.name, self.dimension, self.skip_unregistered = name, dimension, skip_unregistered
         self.levels: list[Level] = list(dimension.levels or ())  # the data's, in order of arrival
         self._by_level = {as_level(level): i for i, level in enumerate(self.levels)}
-        self._by_label: dict[str, int] = {}
+        self._by_label: dict[Level | None, list[Level]] = {}
+        for level, label in (labels or {}).items():
+            self._by_label.setdefault(as_level(label), []).append(level)
+        self._labels: Sequence[object] = ()  # of the last batch, and their positions
+        self._table: Positions = np.empty(0, np.int32)
 
     @property
     def size(self) -> int:
         """How long the axis must be."""
         return self.dimension.count or max(len(self.levels), 1)
 
-    def position(self, label: object) -> int:
-        """BLANK for an empty label. Raises ExpcError, without a place, for a wrong one."""
-        if not isinstance(label, str):
-            return self._find(label)
-        if label not in self._by_label:
-            self._by_label[label] = self._find(label)
-        return self._by_label[label]
+    def positions(self, batch: Batch) -> Positions:
+        """Of each row. A wrong label is reported at the first row that has it."""
+        field = batch.coded(self.name)
+        if field.labels is not self._labels:
+            self._labels, self._table = field.labels, self._table[:0]
+        size = int(field.codes.max()) + 1 if field.labels is WHOLE_NUMBERS else len(field.labels)
+        if (lacking := size - len(self._table)) > 0:
+            self._table = np.append(self._table, np.full(lacking, _NOT_YET, np.int32))
+        at = self._table.take(field.codes)
+        if at.min() > _NOT_YET:
+            return at
+        is_new = np.zeros(len(self._table), bool)
+        is_new[field.codes[at == _NOT_YET]] = True
+        new = np.flatnonzero(is_new)
+        labels = [field.labels[code] for code in new.tolist()]
+        try:
+            self._table[new] = self._find_all(labels, batch.decimal_comma)
+        except ExpcError:
+            for row in np.flatnonzero(at == _NOT_YET).tolist():
+                try:
+                    self.position(field.labels[field.codes[row]], batch.decimal_comma)
+                except ExpcError as error:
+                    raise ExpcError(f"{batch.place(row)}: {error}") from None
+            raise
+        return self._table.take(field.codes)
 
-    def _find(self, label: object) -> int:
+    def _find_all(self, labels: Sequence[object], decimal_comma: bool) -> list[int]:
+        if self.dimension.count is not None:
+            # There may be a million, so they are admitted together.
+            levels, known = list(map(as_level, labels)), self._by_level
+            new = [each for each in dict.fromkeys(levels) if each not in known and each is not None]
+            if len(self.levels) + len(new) <= self.dimension.count:
+                known.update(
+                    zip(new, range(len(self.levels), len(self.levels) + len(new)), strict=True)
+                )
+                self.levels += new
+                return [known.get(level, BLANK) for level in levels]
+        return [self.position(label, decimal_comma) for label in labels]
+
+    def position(self, label: object, decimal_comma: bool = False) -> int:
+        """BLANK for an empty label. Raises ExpcError, without a place, for a wrong one."""
         level = as_level(label)
         if level is None:
             return BLANK
-        if level not in self._by_level:
-            if self.skip_unregistered and self.dimension.levels is not None:
+        if self.dimension.ragged:
+            level = self._as_number(label, decimal_comma)
+        elif level not in self._by_level and self.dimension.levels is not None:
+            if (meant := self._meant(level, decimal_comma)) is not None:
+                return meant
+            if self.skip_unregistered:
                 return UNREGISTERED
+        if level not in self._by_level:
             self._admit(level)
-            self._by_level[level] = len(self.levels)
-            self.levels.append(level)
         return self._by_level[level]
 
+    def _as_number(self, label: object, decimal_comma: bool) -> Level:
+        hint = ""
+        try:
+            if (level := as_level(as_number(label, decimal_comma))) is not None:
+                return level
+        except NotANumberError as error:
+            hint = f"\n{error}"
+        text = str(label)[:60]
+        raise ExpcError(f"`{self.name}` is ragged, so its levels are numbers, not `{text}`{hint}")
+
+    def _meant(self, level: Level, decimal_comma: bool) -> int | None:
+        """A registered level that is given by its label, or as a number spelled another way."""
+        if len(named := self._by_label.get(level, [])) > 1:
+            raise ExpcError(f"`{level}` is the label of both `{named[0]}` and `{named[1]}`")
+        if named:
+            return self._by_level.get(as_level(named[0]))
+        with suppress(NotANumberError):
+            return self._by_level.get(as_level(as_number(level, decimal_comma)))
+        return None
+
     def _admit(self, level: Level) -> None:
-        text = level_text(level)
+        text = level_text(level)[:200]
         if self.dimension.levels is not None:
             raise ExpcError(
                 f"`{text}` is not a registered level of `{self.name}`\n"
                 + did_you_mean(text, map(level_text, self.levels))
             )
-        if self.dimension.ragged and isinstance(level, str):
-            raise ExpcError(f"`{self.name}` is ragged, so its levels are numbers, but not `{text}`")
         if len(self.levels) == self.dimension.count:
             raise ExpcError(
                 f"`{text}` is one `{self.name}` more than the {len(self.levels):,} registered\n"
                 "every run must use the same ones"
             )
+        if len(self.levels) == limits.LEVELS:
+            raise ExpcError(f"`{self.name}` has more than the limit of {limits.LEVELS:,} levels")
+        self._by_level[level] = len(self.levels)
+        self.levels.append(level)
 
-    def in_order(self) -> tuple[Sequence[int], tuple[Level, ...]]:
-        """Positions and levels, sorted where the data named them, so that row order is no input.
+    def in_order(self) -> tuple[Positions | None, tuple[Level, ...]]:
+        """Positions (None if they need no moving) and levels, so that row order is no input.
 
-        Levels that are due but that no table named come last, under placeholder names.
+        Levels that the data named are sorted, numbers first. Those that are due but that no table
+        named come last, under placeholder names.
         """
-        order = list(range(len(self.levels)))
-        if self.dimension.levels is None:
-            order.sort(key=lambda i: (isinstance(self.levels[i], str), self.levels[i]))
-        unnamed = range(len(order), self.size)
-        levels = (*(self.levels[i] for i in order), *(f"<unnamed {i + 1}>" for i in unnamed))
-        return [*order, *unnamed], levels
+        if self.dimension.levels is not None:
+            return None, tuple(self.levels)
+        texts = [level for level in self.levels if isinstance(level, str)]
+        numbers = [level for level in self.levels if not isinstance(level, str)]
+        named: list[Level] = [*sorted(numbers), *sorted(texts)]
+        unnamed = range(len(named), self.size)
+        levels = (*named, *(f"<unnamed {i + 1}>" for i in unnamed))
+        if named == self.levels:
+            return None, levels
+        return np.array([*map(self._by_level.__getitem__, named), *unnamed]), levels

@@ -2,43 +2,55 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from expc.runtime.analysis.data import Data
 from expc.runtime.errors import ExpcError
 from expc.runtime.experiment import Experiment
+from expc.runtime.hashing import hash_file
 from expc.runtime.jobs.finished import FinishedRun, add_runs, finished_runs
 from expc.runtime.results.collector import Collector
-from expc.runtime.results.importing import import_results
+from expc.runtime.results.frames import Given
+from expc.runtime.results.importing import files_of, read_results
+from expc.runtime.results.shortfalls import notes_on
 
 
 @dataclass(frozen=True)
 class Results:
     data: Data
     runs: list[FinishedRun]  # the experiment's own runs that were read
-    files: list[Path]  # the files that were imported
-    given: Sequence[Path]
+    files: list[Path]  # that were imported; none if a DataFrame was too, as they cannot redo it
+    given: Sequence[Given]
     imported: bool
+    notes: Sequence[str] = ()  # what a verdict must disclose about how they were read
 
     @property
     def paths(self) -> list[Path]:
         """The files and folders that were given."""
-        return list(self.given)
+        return [each for each in self.given if isinstance(each, Path)]
+
+    @cached_property
+    def hashes(self) -> dict[Path, str]:
+        return {file: hash_file(file) for file in self.files}
 
 
 def load_results(
-    experiment: Experiment, given: Sequence[Path] = (), *, amended: bool = False
+    experiment: Experiment, given: Sequence[Given] = (), *, amended: bool = False
 ) -> Results:
     """Records nothing: the caller notes in the ledger that results were seen.
 
     If this plan has been `amended`, rows of arms, seeds and levels added since are passed over.
     """
-    collector = Collector(experiment.plan, skip_unregistered=amended)
-    if given:
-        files = import_results(collector, experiment.paths.root, given)
-        return Results(collector.data(), [], files, given, imported=True)
-    if experiment.plan.job is None:
+    plan = experiment.plan
+    collector = Collector(plan, skip_unregistered=amended)
+    if not given and plan.job is not None:
+        runs = finished_runs(experiment)
+        add_runs(collector, runs)
+        return Results(collector.data(), runs, [], given, imported=False)
+    if not given and not plan.sources:
         raise ExpcError("this spec has no `run`, so say where its results are: --results PATH")
-    runs = finished_runs(experiment)
-    add_runs(collector, runs)
-    return Results(collector.data(), runs, [], given, imported=False)
+    readings = read_results(collector, experiment.paths.root, given)
+    files = files_of(readings) if all(isinstance(each, Path) for each in given) else []
+    notes = notes_on(plan, readings)
+    return Results(collector.data(), [], files, given, imported=True, notes=notes)

@@ -1,31 +1,49 @@
-"""Tidy tables, by file suffix."""
+"""Tidy tables, by file suffix. Each reader is imported on use, since some take long to."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from expc.runtime.errors import ExpcError
-from expc.runtime.paths import shown
-from expc.runtime.results.batch import Batch, Wanted
+from expc.runtime.paths import LEDGER_SUFFIX, shown
+from expc.runtime.results.batch import Batch
+from expc.runtime.results.delimited import read_delimited
+from expc.runtime.results.documents import LINES
+from expc.runtime.results.frames import Frame, Given, read_frame
+from expc.runtime.results.headers import Wanted
 from expc.runtime.results.json_tables import read_json, read_json_lines
 
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+SUFFIXES = (".csv", ".tsv", ".json", *LINES, ".parquet", ".xlsx")
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name == "__MACOSX"  # `~$` marks Excel's lock files
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
+    name = path.name
+    is_ours = name.endswith(LEDGER_SUFFIX)
+    return name.lower().endswith(SUFFIXES) and not (is_ours or is_hidden(name)) and path.is_file()
 
 
-def read_table(path: Path, wanted: Wanted) -> Iterator[Batch]:
-    suffix = path.suffix.lower()
+def read_table(given: Given, wanted: Wanted) -> Iterator[Batch]:
+    if isinstance(given, Frame):
+        return read_frame(given, wanted)
+    suffix = given.suffix.lower()
     if suffix == ".json":
-        return read_json(path, wanted)
-    if suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(path, wanted)
-    if suffix not in SUFFIXES:
-        raise ExpcError(f"{shown(path)}: a table's name must end in one of {', '.join(SUFFIXES)}")
-    # Importing Arrow takes longer than judging a small experiment.
-    from expc.runtime.results.arrow_tables import read_delimited, read_parquet
-
+        return read_json(given, wanted)
+    if suffix in LINES:
+        return read_json_lines(given, wanted)
+    if suffix in (".csv", ".tsv", ".txt"):  # Excel saves "Unicode Text" as .txt
+        return read_delimited(given, wanted)
     if suffix == ".parquet":
-        return read_parquet(path, wanted)
-    return read_delimited(path, wanted, "\t" if suffix == ".tsv" else ",")
+        from expc.runtime.results.parquet import read_parquet
+
+        return read_parquet(given, wanted)
+    if suffix == ".xlsx":
+        from expc.runtime.results.workbooks import read_workbook
+
+        return read_workbook(given, wanted)
+    raise ExpcError(
+        f"{shown(given)}: a table's name must end in one of {', '.join(SUFFIXES)}"
+        + "\nan Inspect log is read through `results.sources`" * (suffix == ".eval")
+    )

@@ -1,0 +1,215 @@
+"""Maps the fields of a source's files onto the plan's dimensions and columns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from expc.runtime.analysis.array import Mask
+from expc.runtime.errors import ExpcError, some
+from expc.runtime.results.batch import Batch, Coded, Numbers, Positions
+from expc.runtime.results.cells import as_level
+from expc.runtime.results.extraction import extract
+from expc.runtime.results.formats import PRESETS
+from expc.runtime.results.headers import Wanted
+from expc.runtime.results.nested import ABSENT
+from expc.runtime.results.patterns import PIECE, Captures, match, names_in
+from expc.runtime.results.reading import Reading
+from expc.schemas.base import level_text
+from expc.schemas.plan import Plan
+from expc.schemas.sources import Source
+
+
+class SourceMap:
+    def __init__(self, plan: Plan, source: Source, expected: Mapping[str, str]) -> None:
+        self.source, self.expected = source, expected
+        fields = plan.fields
+        self.values = {name: each for name, each in source.columns.items() if name in fields}
+        dims = {dim for name in self.values for dim in fields[name]} - (source.at or {}).keys()
+        self.dimensions = {dim: dim for dim in sorted(dims)} | {
+            name: each for name, each in source.columns.items() if name not in fields
+        }
+        given_by_job = plan.run_dimensions if source.is_of_job else []
+        self.tested = sorted({*(source.where or ()), *(source.match or ())})
+        self.required = {
+            field
+            for dim, each in self.dimensions.items()
+            if dim not in given_by_job
+            for field in _fields_in(each)
+        }
+        labels = {f for each in self.dimensions.values() for f in _fields_in(each)} | {*self.tested}
+        values = {f for each in self.values.values() for f in _fields_in(each)}
+        are_plain = not any(
+            each in labels or "{" in each or name in (source.rename or ())
+            for name, each in self.values.items()
+        ) and not values & captures_of(source)
+        self.wanted = Wanted(
+            frozenset(labels if are_plain else labels | values),
+            frozenset(values if are_plain else ()),
+        )
+
+    def batches(self, reading: Reading) -> Iterator[Batch]:
+        """The file's rows, by the plan's names. What became of the others is noted in `reading`."""
+        for batch in self._with_captures(reading):
+            if not self._can_give_rows(batch, reading):
+                continue
+            batch = self._chosen(batch, reading)
+            if batch.size:
+                yield self._mapped(batch, reading)
+
+    def fits(self, reading: Reading) -> bool:
+        """Whether the file has the fields that this source takes, or is a run that it refuses."""
+        return bool(
+            any(
+                self._can_give_rows(batch, reading) and self.required <= batch.fields.keys()
+                for batch in self._with_captures(reading)
+            )
+            or reading.passed_over
+        )
+
+    def _with_captures(self, reading: Reading) -> Iterator[Batch]:
+        from_name: Captures = {}
+        if (pattern := PRESETS[self.source.format].name) and isinstance(reading.given, Path):
+            from_name = match(pattern, reading.given.name, {}) or {}
+        from_path = from_name | reading.captures
+        reading.absent = sorted(self.wanted.values)
+        for batch, captures in extract(reading, self.source, self.wanted, self.expected):
+            if batch.size:
+                captures |= {n: Coded.constant(text, batch.size) for n, text in from_path.items()}
+                batch = self._joined(batch, captures)
+                for name, pattern in sorted((self.source.match or {}).items()):
+                    if name in batch.fields:
+                        batch = self._joined(batch, self._captured(batch.coded(name), pattern))
+                yield batch
+
+    def _captured(self, field: Coded, pattern: str) -> dict[str, Coded]:
+        used = field.used()
+        found = [self._match(pattern, label) or {} for label in used.labels]
+        return {n: Coded(used.codes, [each.get(n) for each in found]) for n in names_in(pattern)}
+
+    def _match(self, pattern: str, cell: object) -> Captures | None:
+        text = _text(cell)
+        return None if text is None else match(pattern, text, self.expected)
+
+    def _joined(self, batch: Batch, captures: Mapping[str, Coded]) -> Batch:
+        """A capture that is also a field must agree with it, as `seed_42/` with `seed: 42`."""
+        for name in sorted(captures.keys() & batch.fields.keys() & self.wanted.labels):
+            codes, pairs = _combined([captures[name].map(_level), batch.coded(name).map(_level)])
+            for code, (captured, own) in enumerate(pairs):
+                if None not in (captured, own) and captured != own:
+                    raise ExpcError(
+                        f"{batch.place(int((codes == code).argmax()))}: `{name}` is "
+                        f"{level_text(own)[:60]} here, but is captured as {level_text(captured)}\n"
+                        "if those are two different things, give the capture another name"
+                    )
+        return replace(batch, fields={**batch.fields, **captures})
+
+    def _can_give_rows(self, batch: Batch, reading: Reading) -> bool:
+        values = {field for each in self.values.values() for field in _fields_in(each)}
+        reading.absent = sorted({*values, *self.tested} - batch.fields.keys())
+        return not {*self.tested} - batch.fields.keys() and bool(self._present(batch))
+
+    def _present(self, batch: Batch) -> dict[str, str]:
+        return {n: each for n, each in self.values.items() if _has(batch, each)}
+
+    def _chosen(self, batch: Batch, reading: Reading) -> Batch:
+        """The rows that have one of the values, and that pass `where` and `match`."""
+        fields = [
+            batch.fields[f] for each in self._present(batch).values() for f in _fields_in(each)
+        ]
+        batch = batch.keep(np.logical_or.reduce([_is_there(field) for field in fields]))
+        size = batch.size
+        for name in self.tested:
+            field, kept = batch.coded(name), self._passes(batch, name)
+            if batch.size and not kept.any():
+                seen = list(dict.fromkeys(filter(None, map(_text, field.used().labels))))
+                is_value = any(name in _fields_in(each) for each in self.values.values())
+                reading.no_rows = f"no row has the `{name}` asked for" + (
+                    f", only {some([f'`{text[:60]}`' for text in seen], 8)}"
+                    * bool(seen and not is_value)
+                )
+            batch = batch.keep(kept)
+        reading.filtered += size - batch.size
+        return batch
+
+    def _passes(self, batch: Batch, name: str) -> Mask:
+        wanted, pattern = (self.source.where or {}).get(name), (self.source.match or {}).get(name)
+        levels = set(map(as_level, wanted if isinstance(wanted, list) else [wanted]))
+        return batch.coded(name).where(
+            lambda cell: (
+                (wanted is None or _level(cell) in levels)
+                and (pattern is None or self._match(pattern, cell) is not None)
+            )
+        )
+
+    def _mapped(self, batch: Batch, reading: Reading) -> Batch:
+        if lacking := sorted(self.required - batch.fields.keys()):
+            dim = next(d for d, each in self.dimensions.items() if lacking[0] in _fields_in(each))
+            raise ExpcError(
+                f"{reading.name}: there is no field `{lacking[0]}` to take `{dim}` from\n"
+                f"its fields: {some([f'`{name}`' for name in reading.found], 30)}\n"
+                f"give `{dim}` in the source: capture `{{{dim}}}` in `path` or `match`, name its "
+                "field in `columns`, or fix it with `at`"
+            )
+        fields: dict[str, Coded | Numbers] = {
+            dim: Coded.constant(level, batch.size) for dim, level in (self.source.at or {}).items()
+        }
+        for name, each in (self.dimensions | self.values).items():
+            if _has(batch, each):
+                field = _filled_in(each, batch) if "{" in each else batch.fields[each]
+                fields[name] = field if isinstance(field, Numbers) else self._renamed(name, field)
+        return replace(batch, fields=fields)
+
+    def _renamed(self, name: str, field: Coded) -> Coded:
+        names = {as_level(k): v for k, v in (self.source.rename or {}).get(name, {}).items()}
+        field = field.map(lambda cell: None if cell is ABSENT else cell)
+        return field.map(lambda cell: names.get(as_level(cell), cell)) if names else field
+
+
+def captures_of(source: Source) -> set[str]:
+    patterns = [*source.path_parts, *(source.row_steps or ()), *(source.match or {}).values()]
+    return {name for pattern in patterns for name in names_in(pattern)}
+
+
+def _fields_in(field_or_template: str) -> list[str]:
+    return names_in(field_or_template) if "{" in field_or_template else [field_or_template]
+
+
+def _has(batch: Batch, field_or_template: str) -> bool:
+    return all(name in batch.fields for name in _fields_in(field_or_template))
+
+
+def _is_there(field: Coded | Numbers) -> Mask:
+    if isinstance(field, Numbers):
+        return np.ones(len(field.values), bool)
+    return field.where(lambda cell: cell is not ABSENT)
+
+
+def _level(cell: object) -> object:
+    return None if cell is ABSENT else as_level(cell)
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, str):
+        return cell.strip() or None
+    return None if (level := _level(cell)) is None else level_text(level)
+
+
+def _combined(fields: list[Coded]) -> tuple[Positions, list[tuple[object, ...]]]:
+    """Each row's code, and the combinations of labels that the codes stand for."""
+    distinct, codes = np.unique([f.codes for f in fields], axis=1, return_inverse=True)
+    columns = [[f.labels[c] for c in row] for f, row in zip(fields, distinct.tolist(), strict=True)]
+    return codes.reshape(-1), list(zip(*columns, strict=True))
+
+
+def _filled_in(template: str, batch: Batch) -> Coded:
+    """Empty where one of its fields is."""
+    names = names_in(template)
+    codes, combinations = _combined([batch.coded(name).map(_text) for name in names])
+
+    def fill(texts: Mapping[str, object]) -> str:
+        return PIECE.sub(lambda piece: str(texts.get(piece[1], piece[0][0])), template)
+
+    labels = [None if None in c else fill(dict(zip(names, c, strict=True))) for c in combinations]
+    return Coded(codes, labels)

@@ -1,0 +1,93 @@
+"""Says what was found, where it is not what the plan expects. No value is quoted."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice, takewhile
+from pathlib import Path
+
+from expc.runtime.errors import did_you_mean, plural, some
+from expc.runtime.paths import shown
+from expc.runtime.results.finding import entries, files_under
+from expc.runtime.results.patterns import is_literal
+from expc.runtime.results.reading import Reading
+from expc.schemas.plan import Plan
+from expc.schemas.sources import Source
+
+_MOST_FILES = 200  # that are looked at for a message
+
+
+def why_nothing(
+    sources: Mapping[int, Source], readings: Sequence[Reading], where: Path, *, is_root: bool
+) -> str:
+    """For sources that gave no rows, or not all their columns, from the file or folder `where`."""
+    lines = []
+    for number, source in sources.items():
+        if own := [reading for reading in readings if reading.source == number]:
+            files = plural(len(own), "file")
+            lines.append(f"the source `{source.path}` matches {files}, but {_lacks(source, own)}")
+        else:
+            fixed = list(takewhile(is_literal, source.path_parts[:-1])) if is_root else []
+            folders = [where.joinpath(*fixed[:n]) for n in range(len(fixed), 0, -1)]
+            folder = next(filter(Path.is_dir, folders), where)
+            lines.append(f"the source `{source.path}` matches no file; {_contents(folder)}")
+    return "\n".join(lines)
+
+
+def no_table(name: str, columns: Sequence[str], readings: Sequence[Reading]) -> str:
+    lines = [f"{name}: found no table with rows of any of the columns {_listed(columns)}"]
+    for reading in readings[:5]:
+        lines.append(f"{reading.name} has {_listed(reading.found, 12) or 'no header'}")
+    return "\n".join(lines)
+
+
+def notes_on(plan: Plan, readings: Sequence[Reading]) -> list[str]:
+    """What a verdict on these files must disclose."""
+    passed_over = list(dict.fromkeys(filter(None, (reading.passed_over for reading in readings))))
+    notes = [f"not counted: {each}" for each in passed_over[:10]]
+    if len(passed_over) > 10:
+        notes.append(f"not counted: unfinished runs in {len(passed_over) - 10} more files")
+    any_matched = any(reading.source is not None and reading.rows for reading in readings)
+    for number, source in enumerate(plan.sources):
+        own = [reading for reading in readings if reading.source == number]
+        if any_matched and not source.is_of_job and not own:
+            notes.append(f"the source `{source.path}` matches no file")
+        elif any_matched and own and not any(reading.passed_over for reading in own):
+            given = {column for reading in own for column in reading.columns}
+            if source.columns.keys() & plan.fields.keys() - given:
+                notes.append(f"the source `{source.path}`: {_lacks(source, own)}")
+    registered = {column for source in plan.sources for column in source.columns}
+    if tidy := [r.name for r in readings if r.source is None and r.columns & registered]:
+        notes.append(f"read as tidy tables, not through the registered sources: {some(tidy)}")
+    return notes
+
+
+def why_no_rows(reading: Reading) -> str:
+    if reading.passed_over and not reading.filtered:
+        return reading.passed_over
+    if reading.filtered or not reading.found or not reading.absent:
+        return f"{reading.name}: {reading.no_rows or 'it has no rows'}"
+    hint = did_you_mean(reading.absent[0], reading.found)
+    lines = [
+        f"{reading.name} has no field {_listed(reading.absent)}"
+        + f"; {hint}" * hint.startswith("did"),
+        f"its fields: {_listed(reading.found, 30)}",
+        reading.no_rows,
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _lacks(source: Source, readings: Sequence[Reading]) -> str:
+    what = "not every column" if any(reading.rows for reading in readings) else "no rows"
+    return f"it gives {what}\n{why_no_rows(next((r for r in readings if r.rows), readings[0]))}"
+
+
+def _contents(path: Path) -> str:
+    if not path.is_dir():
+        return f"it does not fit {shown(path)}"
+    files = list(islice(files_under(path), _MOST_FILES))
+    names = [file.relative_to(path).as_posix() for file in files] or entries(path)
+    count = f"{len(names)}{' or more' * (len(files) == _MOST_FILES)}"
+    return f"{shown(path)} holds " + (f"{count}: {some(names, 8)}" if names else "none")
+
+
+def _listed(names: Iterable[str], most: int = 5) -> str:
+    return some([f"`{name[:60]}`" for name in names], most)
