@@ -62,6 +62,8 @@ def check_size(context: Context, key: Key, axes: StaticAxes) -> None:
 def _dimension(context: Context, key: Key, written: spec.Dimension) -> plan.Dimension:
     if [written.levels is not None, written.count is not None, written.ragged].count(True) != 1:
         context.fail(key, "give a dimension its levels, or `{count: N}`, or `{ragged: true}`")
+    if (written.count or 0) > limits.LEVELS:
+        context.fail((*key, "count"), f"a dimension may have at most {limits.LEVELS:,} levels")
     if written.levels is None:
         return plan.Dimension(count=written.count)
     return plan.Dimension(levels=members(context, (*key, "levels"), written.levels))

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from expc.runtime.analysis.judge import judge
 from expc.runtime.errors import ExpcError, plural, some
 from expc.runtime.experiment import Experiment
 from expc.runtime.files import write_atomically
-from expc.runtime.hashing import hash_file
 from expc.runtime.jobs.finished import record_finished, recorded_digests
 from expc.runtime.ledger.amendments import amendments_of
 from expc.runtime.ledger.chain import Ledger
 from expc.runtime.provenance import confounds, mixed_identities
+from expc.runtime.results.frames import Given
 from expc.runtime.results.loading import Results, load_results
 from expc.schemas.ledger import Judged, Launched, Piloted
 from expc.schemas.verdict import EarlierVerdict, Problem, Verdict
@@ -25,7 +24,7 @@ class Judgement:
     verdict: Verdict
 
 
-def give_verdict(experiment: Experiment, given: Sequence[Path] = ()) -> Judgement:
+def give_verdict(experiment: Experiment, given: Sequence[Given] = ()) -> Judgement:
     """The verdict is in the ledger before anyone can see it."""
     results = load_results(experiment, given)
     verdict = compute_verdict(experiment, results)
@@ -55,7 +54,7 @@ def compute_verdict(experiment: Experiment, results: Results) -> Verdict:
             "registration": experiment.registration,
             "data": None if results.data.is_empty else results.data.digest(),
             "imported": results.imported,
-            "warnings": verdict.warnings + confounds(experiment.plan, results.runs),
+            "warnings": [*results.notes, *confounds(experiment.plan, results.runs)],
         }
     )
 
@@ -71,7 +70,7 @@ def _entry(
         verdict=verdict.verdict,
         confidence=verdict.confidence,
         data=verdict.data or "",
-        files={relative(file): hash_file(file) for file in results.files},
+        files={relative(file): digest for file, digest in results.hashes.items()},
         paths=[relative(path.resolve()) for path in results.paths],
         imported=results.imported,
     )

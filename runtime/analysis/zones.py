@@ -39,6 +39,8 @@ def outcomes_along(evaluator: Evaluator, read: Read, effects: Floats) -> list[Ou
 def edges(evaluator: Evaluator, read: Read) -> list[float]:
     """The thresholds at which the outcome really changes."""
     candidates = np.array(thresholds(evaluator, read))
+    if not candidates.size:
+        return []
     step = 1e-6 * np.abs(candidates) + 1e-10
     below, above = (outcomes_along(evaluator, read, candidates + s) for s in (-step, step))
     return [edge for edge, a, b in zip(candidates.tolist(), below, above, strict=True) if a != b]
