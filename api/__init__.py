@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-_COMMANDS = ("amend", "check", "compile", "init", "run", "stamp", "status", "verdict", "verify")
+_COMMANDS = (
+    *("init", "check", "power", "compile", "run", "status", "cancel", "verdict"),
+    *("report", "query", "writeup", "amend", "verify", "stamp", "geometry"),
+)
 _OTHERS = {
     "ExpcError": "expc.runtime.errors",
     "JobError": "expc.runtime.errors",
@@ -16,14 +19,20 @@ _MODULES = {name: f"expc.commands.{name}" for name in _COMMANDS} | _OTHERS
 
 if TYPE_CHECKING:
     from expc.commands.amend import amend as amend
+    from expc.commands.cancel import cancel as cancel
     from expc.commands.check import check as check
     from expc.commands.compile import compile as compile
+    from expc.commands.geometry import geometry as geometry
     from expc.commands.init import init as init
+    from expc.commands.power import power as power
+    from expc.commands.query import query as query
+    from expc.commands.report import report as report
     from expc.commands.run import run as run
     from expc.commands.stamp import stamp as stamp
     from expc.commands.status import status as status
     from expc.commands.verdict import verdict as verdict
     from expc.commands.verify import verify as verify
+    from expc.commands.writeup import writeup as writeup
     from expc.compiler.diagnostics import SpecError as SpecError
     from expc.runtime.errors import ExpcError as ExpcError
     from expc.runtime.errors import JobError as JobError
