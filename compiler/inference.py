@@ -137,10 +137,10 @@ class _Check:
 
     def enough(self, sizes: list[int], family: int) -> None:
         inference = self.inference
-        if inference.method == "bootstrap":
-            if inference.draws * len(self.read.member_names("")) > MOST_DRAWS:
-                message = f"its members together may take at most {MOST_DRAWS:,} draws"
-                self.context.fail((*self.key, "draws"), message)
+        draws = inference.draws * len(self.read.member_names(""))
+        if inference.method == "bootstrap" and draws > MOST_DRAWS:
+            message = f"its members together may take at most {MOST_DRAWS:,} draws"
+            self.context.fail((*self.key, "draws"), message)
         if sizes and (reason := shortfall(inference, sizes, family, self.reductions)):
             hint = f"add levels of `{self.read.unit}`" if self.read.unit else ""
             if inference.method == "bootstrap":

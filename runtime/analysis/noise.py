@@ -11,7 +11,7 @@ from expc.runtime.analysis.inference import Inferred, adjust, family_size, infer
 from expc.runtime.analysis.outcomes import HELD, INCOMPLETE, OUTCOMES, margins, read_outcomes
 from expc.runtime.analysis.permutation import arrangements, permute_arms
 from expc.runtime.analysis.recomputation import DRAW, Recomputation
-from expc.runtime.analysis.samples import Indices, numbers, samples_of
+from expc.runtime.analysis.samples import Indices, each_axes, numbers, samples_of
 from expc.runtime.analysis.statistics import median
 from expc.schemas.base import Level, level_text
 from expc.schemas.expression import names_in
@@ -27,7 +27,7 @@ def noise_of(
 ) -> dict[Level | None, Noise]:
     """For each member that has an outcome, by its level of `each`."""
     read, evaluator = estimates.read, estimates.evaluator
-    axes: Axes = {read.each: read.members or ()} if read.each else {}
+    axes = each_axes(read)
     figures = estimates.figures | inferred.get(name, Inferred()).figures
     outcomes = read_outcomes(evaluator, read, figures).spread(axes).values.ravel()
     if (outcomes >= INCOMPLETE).all():

@@ -149,7 +149,7 @@ class Recomputation:
     def _owners_of(self, node: Expression) -> set[str]:
         """Arms that an expression lines up unit by unit are paired, whatever the read says."""
         if isinstance(node, Name):
-            return self._owners[node.name] if node.name in self._owners else set()
+            return self._owners.get(node.name, set())
         owners: set[str] = set().union(*map(self._owners_of, children(node)))
         drops = node.dimension if isinstance(node, Select) and node.levels is None else None
         if owners == {_EACH_ARM} and not pools(node, self.unit):

@@ -48,18 +48,26 @@ class Sample:
         return np.asarray(FUNCTIONS[self.read.summary or "mean"].compute(values))
 
     def effect(self, summaries: Mapping[str, Floats]) -> Floats:
-        """From summaries of any one shape. NaN where it has no value."""
-        assert self.read.effect is not None
-        shape = next(iter(summaries.values())).shape
-        axes = {f"<{axis}>": range(size) for axis, size in enumerate(shape)}
-        arms = {arm: Array.of(values, axes) for arm, values in summaries.items()}
-        return numbers(self.evaluator.evaluate(self.read.effect, arms))
+        return effect_from(self.evaluator, self.read, summaries)
 
     def has_spread(self) -> Mask:
         varying = list(self.arms.values())
         if self.paired and (self.read.summary == "mean" or self.difference) and self.weights:
             varying = [self.effect(self.arms)]
         return ~np.logical_and.reduce([equal(x.min(axis=-1), x.max(axis=-1)) for x in varying])
+
+
+def effect_from(evaluator: Evaluator, read: Read, summaries: Mapping[str, Floats]) -> Floats:
+    """From arms' summaries of any one shape. NaN where it has no value."""
+    assert read.effect is not None
+    shape = next(iter(summaries.values())).shape
+    axes = {f"<{axis}>": range(size) for axis, size in enumerate(shape)}
+    arms = {arm: Array.of(values, axes) for arm, values in summaries.items()}
+    return numbers(evaluator.evaluate(read.effect, arms))
+
+
+def each_axes(read: Read) -> Axes:
+    return {read.each: read.members or ()} if read.each else {}
 
 
 def numbers(array: Array) -> Floats:
@@ -74,7 +82,7 @@ def member_axes(read: Read, measure: Array) -> Axes:
 def samples_of(
     evaluator: Evaluator, read: Read, measure: Array, paired: bool
 ) -> Iterator[tuple[Indices, Sample]]:
-    """The members whose values are all known, by flat position, grouped by which units they have."""
+    """The members whose values are all known, by flat position, grouped by the units they have."""
     assert read.effect is not None and read.unit is not None
     arms, units = arms_in(read.effect, read.arms), measure.axes[read.unit]
     whole = measure.spread({**member_axes(read, measure), "arm": arms, read.unit: units})

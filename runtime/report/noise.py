@@ -10,12 +10,12 @@ def noise_text(estimate: Estimate) -> str:
     if noise is None:
         return ""
     if (gaps := noise.pooled_gaps) is not None:
-        typical = "" if gaps.median is None else f"{_short(gaps.median)}, "
-        parts.append(f"seed gap {typical}max {_short(gaps.largest)}")
+        typical = "" if gaps.median is None else f"{short_text(gaps.median)}, "
+        parts.append(f"seed gap {typical}max {short_text(gaps.largest)}")
     if noise.margin is not None:
-        parts.append(f"margin {_short(noise.margin)}")
+        parts.append(f"margin {short_text(noise.margin)}")
     if noise.permutation_p is not None:
-        parts.append(f"exact p {_short(noise.permutation_p)}")
+        parts.append(f"exact p {short_text(noise.permutation_p)}")
     if noise.changes_without:
         seeds = dict.fromkeys(label.split()[1] for label in noise.changes_without)
         parts.append(f"tipped by seed {some(list(seeds), 3)}")
@@ -24,6 +24,6 @@ def noise_text(estimate: Estimate) -> str:
     return "not registered: " + "; ".join(parts) if parts else ""
 
 
-def _short(value: float) -> str:
+def short_text(value: float) -> str:
     """Two significant digits, with no exponent at everyday sizes."""
     return f"{float(f'{value:.2g}'):g}"

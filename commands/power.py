@@ -1,0 +1,96 @@
+"""`expc power`"""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from expc.commands.opening import GivenResults, SpecPath, given_results
+from expc.compiler.registration import standing_of
+from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.power import power_of
+from expc.runtime.analysis.power_assumptions import EVERY, Question
+from expc.runtime.analysis.power_seeds import MOST_SEEDS
+from expc.runtime.errors import ExpcError
+from expc.runtime.ledger.pilots import record_pilot
+from expc.runtime.paths import Paths, shown
+from expc.runtime.results.collector import Collector
+from expc.runtime.results.pilot import read_pilot
+from expc.schemas.power import Power
+
+PerRead = float | Mapping[str, float] | None
+_SIMULATIONS = range(100, 10_000_001)
+_LARGEST = 1e100  # so that its square is finite
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def power(
+    spec: SpecPath,
+    pilot: GivenResults = (),
+    *,
+    spread: PerRead = None,
+    effect: PerRead = None,
+    baseline: PerRead = None,
+    effect_range: tuple[float, float] | None = None,
+    seeds: Iterable[int] = (),
+    assurance: float = 0.8,
+    simulations: int | None = None,
+    plot: SpecPath | bool = False,
+) -> Power:
+    """How often each verdict would come out, given a `pilot` or a stated `spread`.
+
+    `spread`, `effect` and `baseline` are one number for all reads, or map the names of reads,
+    checks or members to numbers, with "*" for the rest. `plot=True` writes results/<id>/power.png.
+    """
+    stated = [_per_read(value) for value in (spread, effect, baseline)]
+    question = Question(*stated, effect_range, tuple(seeds), assurance, simulations)
+    _check(question)
+    if not isinstance(plot, bool) and Path(plot).suffix.lower() not in _PLOT_SUFFIXES:
+        raise ExpcError(f"--plot: the name must end in one of {', '.join(_PLOT_SUFFIXES)}")
+    paths, given = Paths.of(spec), given_results(pilot)
+    standing = standing_of(paths)
+    plan = standing.compilation.plan
+    if given:
+        standing.check_ownership()
+        results = read_pilot(plan, paths.root, given)
+        summary = results.summary
+        record_pilot(paths, plan.id, results.files, summary.seeds, summary.registered_runs)
+        result = power_of(plan, Evaluator(results.plan, results.data), summary, question)
+    elif question.spread:
+        result = power_of(plan, Evaluator(plan, Collector(plan).data()), None, question)
+    else:
+        raise ExpcError(
+            "power needs to know how much seeds differ\n"
+            "give results of a pilot, --pilot PATH, or a standard deviation, --spread SD"
+        )
+    if plot is False:
+        return result
+    from expc.runtime.report.power_figure import save_power_figure
+
+    path = paths.results(plan.id) / "power.png" if plot is True else Path(plot)
+    save_power_figure(result, path)
+    return result.model_copy(update={"plot": shown(path)})
+
+
+def _per_read(value: PerRead) -> dict[str, float]:
+    return {} if value is None else dict(value) if isinstance(value, Mapping) else {EVERY: value}
+
+
+def _check(question: Question) -> None:
+    for option, values in (
+        ("spread", question.spread.values()),
+        ("effect", question.effect.values()),
+        ("baseline", question.baseline.values()),
+        ("range", question.effect_range or ()),
+    ):
+        if not all(math.isfinite(value) and abs(value) <= _LARGEST for value in values):
+            raise ExpcError(f"--{option} must be a finite number, at most {_LARGEST:g} in size")
+    if any(value <= 0 for value in question.spread.values()):
+        raise ExpcError("--spread must be above 0")
+    if question.effect_range and question.effect_range[0] >= question.effect_range[1]:
+        raise ExpcError("--range takes the lowest effect, and then a higher one")
+    if not all(1 <= seeds <= MOST_SEEDS for seeds in question.seeds):
+        raise ExpcError(f"--seeds must be from 1 to {MOST_SEEDS:,}")
+    if not 0 < question.assurance < 1:
+        raise ExpcError("--assurance is a chance between 0 and 1, such as 0.8")
+    if question.simulations is not None and question.simulations not in _SIMULATIONS:
+        raise ExpcError(f"--simulations must be from {_SIMULATIONS[0]} to {_SIMULATIONS[-1]:,}")

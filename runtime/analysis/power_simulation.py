@@ -1,0 +1,279 @@
+"""Simulates many experiments at once, and judges them as `expc verdict` would.
+
+Every scenario sees the same random noise, so that curves are smooth and differences are real.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from expc.runtime.analysis.array import Array, Axes, Floats, Mask
+from expc.runtime.analysis.contrasts import arms_in, weights_of
+from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.functions import FUNCTIONS
+from expc.runtime.analysis.inference import adjust, family_size, run_method
+from expc.runtime.analysis.outcomes import HELD, OUTCOMES, overall_outcome, read_outcomes
+from expc.runtime.analysis.power_spreads import Source, Subject
+from expc.runtime.analysis.progress import chunks
+from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail, tail_of
+from expc.runtime.analysis.resampling import stream
+from expc.runtime.analysis.samples import Sample, each_axes, effect_from, numbers
+from expc.runtime.analysis.t_test import Student
+from expc.schemas.expression import Compare, names_in, walk
+from expc.schemas.inference import Inference
+from expc.schemas.plan import Read
+
+SIMULATION = "<simulation>"
+LIKE_T_FROM = 100  # units at which resampling a weighted sum of means gives what t gives
+FEWER_DRAWS = 2_000
+_CHUNK_CELLS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """The truth about one read. Arrays have a value for each member."""
+
+    means: Mapping[str, Floats]
+    noise: Floats  # as a multiple of the estimated spread
+
+
+Scenario = Mapping[str, Setting]  # for every subject
+
+
+@dataclass
+class Tally:
+    """The share of simulations with each of OUTCOMES, in one scenario."""
+
+    members: dict[str, Floats] = field(default_factory=dict)  # subject -> (members, outcomes)
+    overall: Floats = field(default_factory=lambda: np.zeros(len(OUTCOMES)))
+    any_miss: float = 0.0
+
+
+class Simulator:
+    def __init__(self, evaluator: Evaluator, subjects: Mapping[str, Subject]) -> None:
+        self.evaluator, self.subjects = evaluator, dict(sorted(subjects.items()))
+        self.reads = evaluator.plan.reads | evaluator.plan.sanity
+        self.families = {n: family_size(self.reads[n], self.reads.values()) for n in self.subjects}
+
+    def tallies(self, scenarios: Sequence[Scenario], seeds: int | None, count: int) -> list[Tally]:
+        """`seeds` for every arm, or None for those registered."""
+        tallies = [Tally() for _ in scenarios]
+        random = stream(self.evaluator.plan.id, "power")
+        what = "simulating" + f" {seeds} seeds" * (seeds is not None)
+        for chunk in chunks(count, self._cells(seeds), what, _CHUNK_CELLS):
+            size = chunk.stop - chunk.start
+            axes = {SIMULATION: range(size)}
+            noise = self._noise(random, seeds, size)
+            batches = {
+                name: _Batch(self, subject, noise[name], axes)
+                for name, subject in self.subjects.items()
+            }
+            for scenario, tally in zip(scenarios, tallies, strict=True):
+                self._add(tally, batches, scenario, count)
+        return tallies
+
+    def errors(self, name: str, setting: Setting, count: int) -> Floats:
+        """(members, count) simulated effects, as registered, less the true effect."""
+        alone = Simulator(self.evaluator, {name: self.subjects[name]})
+        random, parts = stream(self.evaluator.plan.id, "errors", name), []
+        for chunk in chunks(count, alone._cells(None), "simulating", _CHUNK_CELLS):
+            size = chunk.stop - chunk.start
+            noise = alone._noise(random, None, size)[name]
+            batch = _Batch(self, self.subjects[name], noise, {SIMULATION: range(size)})
+            parts.append(numbers(batch.estimates(setting)["effect"]).reshape(-1, size))
+        truth = effect_from(self.evaluator, self.subjects[name].read, setting.means)
+        return np.concatenate(parts, axis=-1) - truth[:, None]
+
+    def nanoseconds(self, seeds: int | None, scenarios: int) -> float:
+        """About what one simulated experiment costs, for choosing how many to run."""
+        total = 0.0
+        for name, subject in self.subjects.items():
+            counts = self.counts(subject, seeds)
+            units, inference, each = sum(counts.values()), self.inference(name, counts), 50.0
+            if inference is not None:
+                per_draw = 25 + units * (0.2 if subject.read.summary == "mean" else 8)
+                each += 300 if inference.method == "t" else inference.draws * per_draw
+            total += len(subject.members) * (25 * units + scenarios * each)
+        return total
+
+    def counts(self, subject: Subject, seeds: int | None) -> dict[str, int]:
+        is_set = seeds is not None and subject.unit == "seed"
+        return {arm: seeds if is_set and seeds else n for arm, n in subject.counts.items()}
+
+    def inference(self, name: str, counts: Mapping[str, int]) -> Inference | None:
+        """As it is simulated: None if no rule needs it, and cheaper where that changes little."""
+        read = self.subjects[name].read
+        inference, family = read.inference, self.families[name]
+        assert read.effect is not None
+        named = set(names_in(*read.rules.values()))
+        if inference is None or not (inference.family or named & set(inference.figures)):
+            return None
+        sizes = [counts[arm] for arm in arms_in(read.effect, read.arms)]
+        if inference.method == "t" or shortfall(inference, sizes, family):
+            return inference
+        is_linear = weights_of(read.effect, read.arms, self.evaluator.named) is not None
+        if is_linear and read.summary == "mean" and min(sizes) >= LIKE_T_FROM:
+            return inference.model_copy(update={"method": "t"})
+        fewer = inference.model_copy(update={"draws": min(inference.draws, FEWER_DRAWS)})
+        smallest = 1 / fewer.draws
+        if inference.method == "bootstrap":
+            smallest = smallest_bootstrap_tail(fewer, sizes)
+        needed = min(tail_of(inference, family), self._smallest_p(read) / family / inference.tails)
+        return fewer if 2 * smallest < needed else inference
+
+    def _smallest_p(self, read: Read) -> float:
+        """The smallest threshold that its rules hold p against."""
+        sides = [
+            self.evaluator.evaluate(side).number() or 1.0
+            for node in (node for rule in read.rules.values() for node in walk(rule))
+            if isinstance(node, Compare) and "p" in names_in(node)
+            for side in node.args
+            if set(names_in(side)) <= set(self.evaluator.plan.bands)
+        ]
+        return min(sides, default=1.0)
+
+    def _cells(self, seeds: int | None) -> int:
+        total = 0
+        for name, subject in self.subjects.items():
+            counts = self.counts(subject, seeds)
+            inference = self.inference(name, counts)
+            draws = inference.draws if inference and inference.method == "bootstrap" else 0
+            total += len(subject.members) * (sum(counts.values()) + draws)
+        return total
+
+    @cached_property
+    def _sources(self) -> dict[Source, tuple[list[tuple[str, str]], Floats]]:
+        """For each, the (subject, arm)s that it feeds, and their loadings stacked."""
+        fed: dict[Source, dict[tuple[str, str], Floats]] = {}
+        for name, subject in self.subjects.items():
+            for (source, arm), rows in subject.loadings.items():
+                fed.setdefault(source, {})[name, arm] = rows
+        sources = {}
+        for source, parts in sorted(fed.items()):
+            stacked = np.concatenate(list(parts.values()))
+            if stacked.shape[1] > len(stacked):  # the same covariance from fewer variates
+                stacked = np.linalg.qr(stacked.T, mode="r").T
+            sources[source] = list(parts), stacked
+        return sources
+
+    def _noise(
+        self, random: Generator, seeds: int | None, size: int
+    ) -> dict[str, dict[str, Floats]]:
+        """Subject -> arm -> (members, simulations, units)."""
+        noise: dict[str, dict[str, Floats]] = {name: {} for name in self.subjects}
+        for fed, stacked in self._sources.values():
+            counts = [self.counts(self.subjects[name], seeds)[arm] for name, arm in fed]
+            variates = random.standard_normal((stacked.shape[1], size * max(counts)))
+            values = (stacked @ variates).reshape(len(stacked), size, -1)
+            ends = np.cumsum([len(self.subjects[name].members) for name, _ in fed])[:-1]
+            for (name, arm), count, own in zip(fed, counts, np.split(values, ends), strict=True):
+                own = own[..., :count]
+                noise[name][arm] = noise[name][arm] + own if arm in noise[name] else own
+        return noise
+
+    def _add(
+        self, tally: Tally, batches: Mapping[str, "_Batch"], scenario: Scenario, count: int
+    ) -> None:
+        figures = {name: batch.figures(scenario[name]) for name, batch in batches.items()}
+        p = adjust(self.reads, {name: own["p"] for name, own in figures.items() if "p" in own})
+        outcomes = {
+            name: batch.outcomes(scenario[name], figures[name], p.get(name))
+            for name, batch in batches.items()
+        }
+        missed = []
+        for name, codes in outcomes.items():
+            rows = codes.values.reshape(len(self.subjects[name].members), -1)
+            tally.members[name] = tally.members.get(name, 0) + _counted(rows) / count
+            if self.reads[name].role == "sanity":
+                missed.append((rows != HELD).any(axis=0))
+        tally.overall += _counted(overall_outcome(self.evaluator, outcomes).values) / count
+        tally.any_miss += np.count_nonzero(np.any(missed, axis=0)) / count
+
+
+def _counted(codes: Floats) -> Floats:
+    return np.stack([np.count_nonzero(codes == c, axis=-1) for c in range(len(OUTCOMES))], -1) * 1.0
+
+
+class _Batch:
+    """One subject in one chunk of simulations."""
+
+    def __init__(
+        self, simulator: Simulator, subject: Subject, noise: Mapping[str, Floats], simulations: Axes
+    ) -> None:
+        self.evaluator, self.name, self.noise = simulator.evaluator, subject.name, noise
+        self.family = simulator.families[subject.name]
+        counts = {arm: values.shape[-1] for arm, values in noise.items()}
+        inference = simulator.inference(subject.name, counts)
+        self.read = read = subject.read.model_copy(update={"inference": inference})
+        self.axes: Axes = {**each_axes(read), **simulations}
+        self.shape = tuple(len(levels) for levels in self.axes.values())
+        # A summary moves and stretches with its values, so it is taken once for all scenarios.
+        summary = FUNCTIONS[read.summary or "mean"].compute
+        self.summaries = {arm: summary(values) for arm, values in noise.items()}
+        self._last: tuple[Setting, dict[str, Array]] | None = None
+        self._outcomes: tuple[Setting, Array] | None = None
+
+    def estimates(self, setting: Setting) -> dict[str, Array]:
+        assert self.read.effect is not None
+        arms = {
+            arm: self._array(setting.means[arm][:, None] + setting.noise[:, None] * summary)
+            for arm, summary in self.summaries.items()
+        }
+        return arms | {"effect": self.evaluator.evaluate(self.read.effect, arms)}
+
+    def figures(self, setting: Setting) -> dict[str, Array]:
+        if self._last is None or self._last[0] is not setting:
+            figures = self.estimates(setting)
+            if self.read.inference is not None:
+                inferred = self._inferred(self.read.inference, setting, figures["effect"])
+                figures |= {name: self._array(values) for name, values in inferred.items()}
+            self._last = setting, figures
+        return self._last[1]
+
+    def outcomes(self, setting: Setting, figures: dict[str, Array], p: Array | None) -> Array:
+        in_family = self.read.inference is not None and self.read.inference.family is not None
+        if self._outcomes is None or self._outcomes[0] is not setting or in_family:
+            figures = figures if p is None else figures | {"p": p}
+            codes = read_outcomes(self.evaluator, self.read, figures).spread(self.axes)
+            self._outcomes = setting, codes
+        return self._outcomes[1]
+
+    def _inferred(self, inference: Inference, setting: Setting, effect: Array) -> dict[str, Floats]:
+        if shortfall(inference, self._unmoved.sizes, self.family):
+            return dict.fromkeys(inference.figures, np.full(self.shape, np.nan))
+        if inference.method == "t":
+            factor = np.repeat(setting.noise, self.shape[-1])
+            tails = self._student.scaled(factor).tails(effect.values.ravel())
+        else:
+            means, factor = setting.means, setting.noise[:, None, None]
+            moved = {arm: means[arm][:, None, None] + factor * x for arm, x in self.noise.items()}
+            tails = run_method(self.name, self._sample(moved), self.family, inference.draws)
+        figures = tails.figures(inference.sides)
+        return {name: np.where(self._has_spread, x, np.nan) for name, x in figures.items()}
+
+    @cached_property
+    def _unmoved(self) -> Sample:
+        return self._sample(self.noise)
+
+    @cached_property
+    def _has_spread(self) -> Mask:
+        return self._unmoved.has_spread()
+
+    @cached_property
+    def _student(self) -> Student:
+        assert self.read.inference is not None
+        return Student.of(self._unmoved, tail_of(self.read.inference, self.family))
+
+    def _sample(self, values: Mapping[str, Floats]) -> Sample:
+        read = self.read
+        assert read.effect is not None and read.inference is not None
+        arms = {
+            a: values[a].reshape(-1, values[a].shape[-1]) for a in arms_in(read.effect, read.arms)
+        }
+        return Sample(read, self.evaluator, arms, bool(read.inference.paired))
+
+    def _array(self, values: Floats) -> Array:
+        return Array.of(values.reshape(self.shape), self.axes)
