@@ -37,16 +37,12 @@ class Launch:
     inputs: InputWatch
 
     @staticmethod
-    def of(
-        experiment: Experiment,
-        variables: Mapping[str, str],
-        revoked: Callable[[], bool] = lambda: False,
-    ) -> "Launch":
+    def of(experiment: Experiment, variables: Mapping[str, str]) -> "Launch":
         return Launch(
             experiment,
             record_environment(experiment, variables),
             shape_of(experiment.plan),
-            Processes(experiment.paths.root, variables, revoked),
+            Processes(experiment.paths.root, variables),
             InputWatch(experiment),
         )
 

@@ -68,10 +68,11 @@ def run_here(experiment: Experiment, resources: Resources, progress: Progress) -
 def run_by_script(experiment: Experiment, run: Run, progress: Progress) -> None:
     """Finish one run, with whatever cores and GPUs its caller gave this process."""
     check_runnable(experiment)
-    if not unfinished(experiment, [run]):
-        return
-    if run.name != experiment.plan.smoke:
+    todo = unfinished(experiment, [run])
+    if not todo or run.name != experiment.plan.smoke:
         require_smoke_passed(experiment)
+    if not todo:
+        return
     record_launch(experiment, "script", [run])
     launch = Launch.of(experiment, job_variables(os.environ))
     try:

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from expc.runtime.jobs import slurm
+
 INTERRUPTED = "interrupted"
 GRACE_SECONDS = 10  # between asking a job to stop and killing it
 
@@ -31,11 +33,8 @@ class Allotment:
 class Processes:
     """Each step is a process group of its own, so that its children can be stopped with it."""
 
-    def __init__(
-        self, root: Path, variables: Mapping[str, str], revoked: Callable[[], bool] = lambda: False
-    ) -> None:
-        """`revoked` says whether a scheduler has told the job to stop, unknown to this process."""
-        self._root, self._revoked = root, revoked
+    def __init__(self, root: Path, variables: Mapping[str, str]) -> None:
+        self._root = root
         self._variables = {**variables, "PYTHONUNBUFFERED": "1"}
         self._live: set[Process] = set()
         self.stopping = False
@@ -119,7 +118,7 @@ class Processes:
         # A job that exits 0 when told to stop has not finished.
         if deadline is not None and time.monotonic() >= deadline:
             return "ran out of time"
-        if self.stopping or self._revoked():
+        if self.stopping or slurm.own_job_is_ending():
             return INTERRUPTED
         if code < 0:
             return f"killed by signal {-code} ({signal.strsignal(-code)})"

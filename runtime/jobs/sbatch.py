@@ -17,11 +17,12 @@ def sbatch_command(
 ) -> list[str]:
     is_array = len(batch.tasks) > 1
     log = batch_log(experiment, batch, "%a" if is_array else 0)
+    log_folder = str(log.parent).replace("%", "%%")
     options: dict[str, Level] = {
         "parsable": True,
         "job-name": job_name(experiment, batch),
         "chdir": str(experiment.paths.root),
-        "output": experiment.paths.relative(log),  # relative, since a `%` above it would expand
+        "output": f"{log_folder}/{log.name}",
         "open-mode": "append",
     }
     if is_array:

@@ -11,7 +11,8 @@ from expc.runtime.errors import JobError
 from expc.schemas.status import Queued
 
 _DEFAULT_ARRAY_SIZE = 1001
-_ARGUMENTS_AT_ONCE = 1000
+_ARGUMENTS_AT_ONCE = 500
+_GOING_ON = ("RUNNING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING")
 # A user's defaults could hide jobs from squeue, or make sbatch and scancel wait for ever. An
 # array's own variables would pass to the jobs submitted from inside it.
 _UNWANTED = ("SQUEUE_", "SCANCEL_", "SLURM_ARRAY_", "SBATCH_ARRAY_INX", "SBATCH_WAIT")
@@ -79,12 +80,15 @@ def own_job_is_ending() -> bool:
     """
     if (job := own_job()) is None:
         return False
+    fields = "--Format=State:30,StartTime:30,PreemptTime:30"
     try:
-        said = _call(["squeue", "--noheader", f"--job={job}", "--Format=State:30,PreemptTime:30"])
+        said = _call(["squeue", "--noheader", f"--job={job}", fields]).stdout.split()
     except JobError:
         return False  # a controller out of reach must not cost a finished run
-    state, preempted, *_ = [*said.stdout.split(), "", ""]
-    return state not in ("RUNNING", "") or preempted[:1].isdigit()
+    if len(said) < 3:
+        return False
+    state, started, preempted = said[:3]
+    return state not in _GOING_ON or (preempted[0].isdigit() and preempted >= started)
 
 
 def _call(command: Sequence[str]) -> subprocess.CompletedProcess[str]:

@@ -52,7 +52,7 @@ def run_task(experiment: Experiment, batch: Batch, run: Run, progress: Progress)
     try:
         is_past_gate = not smoke_first(experiment, [run])[0]
         experiment.record(lambda ledger: _launch_if_missing(experiment, ledger, batch, run))
-        launch = Launch.of(experiment, job_variables(os.environ), slurm.own_job_is_ending)
+        launch = Launch.of(experiment, job_variables(os.environ))
         run_one(launch, run, _allotment(batch.resources), progress)
     except (JobError, SmokeGateError):
         if not is_past_gate and not slurm.own_job_is_ending():  # a requeued smoke run may yet pass

@@ -24,7 +24,7 @@ def shape_of(plan: Plan) -> str:
 
 def what_is_lacking(plan: Plan, folder: RunFolder, tables: list[Path]) -> str | None:
     """None if every declared cell has a row. An empty value is a row: the job said so."""
-    if not tables:
+    if not tables and not any(source.is_of_job for source in plan.sources):
         return "it wrote no table to {out} or {out_dir}"
     collector = Collector(only(plan, folder.run))
     try:
