@@ -95,7 +95,7 @@ def _syntax_error(file: SourceFile, error: MarkedYAMLError) -> Diagnostic:
 class _Reader:
     def __init__(self, file: SourceFile, yaml: YAML) -> None:
         self.file, self.yaml, self.document = file, yaml, Document()
-        self._visited = 0
+        self._visited = self._characters = 0
 
     def _span(self, node: Node) -> Span:
         return Span(self.file, node.start_mark.index, node.end_mark.index)
@@ -107,9 +107,14 @@ class _Reader:
         self._visited += values
         if depth > limits.SPEC_DEPTH:
             raise SpecError([self._span(node).diagnostic(_TOO_DEEP)])
-        if self._visited > limits.SPEC_VALUES:
-            message = f"with its aliases expanded, the spec has over {limits.SPEC_VALUES:,} values"
-            raise SpecError([self._span(node).diagnostic(message)])
+        self._characters += len(node.value) if isinstance(node, ScalarNode) else 0
+        for count, limit, unit in (
+            (self._visited, limits.SPEC_VALUES, "values"),
+            (self._characters, limits.SPEC_CHARACTERS, "characters"),
+        ):
+            if count > limit:
+                message = f"with its aliases expanded, the spec has over {limit:,} {unit}"
+                raise SpecError([self._span(node).diagnostic(message)])
 
     def read(self, node: Node, key: Key) -> Any:
         self._count(node, len(key))
@@ -120,6 +125,7 @@ class _Reader:
             return self._scalar(node)
         mapping = {}
         for name, (name_node, value) in self._entries(node, len(key)).items():
+            self._count(name_node, len(key), values=0)
             self.document.keys[(*key, name)] = self._span(name_node)
             mapping[name] = self.read(value, (*key, name))
         return mapping

@@ -2,6 +2,7 @@
 
 SPEC_BYTES = 2_000_000
 SPEC_VALUES = 500_000  # after aliases are expanded
+SPEC_CHARACTERS = 20_000_000  # likewise
 SPEC_DEPTH = 50
 EXPRESSION_CHARACTERS = 20_000
 EXPRESSION_DEPTH = 60  # counting the measures and bands that it uses

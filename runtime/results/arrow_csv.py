@@ -88,8 +88,9 @@ def _types(layout: Layout, wanted: Wanted) -> list[dict[str, Any]]:
 def _parse(layout: Layout, attempts: list[dict[str, Any]], block: bytes) -> Any:
     """None if the block is not regular enough for Arrow."""
     quoted = b'"' in block
-    if quoted and block.count(b'"') % 2:
-        return None  # Arrow would let an open quote swallow the rows after it
+    # Arrow lets an open quote swallow the rows after it, and takes one after a space for text.
+    if quoted and (block.count(b'"') % 2 or f'{layout.delimiter} "'.encode() in block):
+        return None
     names = list(map(str, range(layout.width)))
     read = arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names)
     parse = arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=quoted)

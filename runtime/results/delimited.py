@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from expc.runtime import limits
 from expc.runtime.errors import ExpcError
@@ -40,7 +40,7 @@ class Layout:
 
     def records(self, text: str, lines_before: int) -> Iterator[Record]:
         """The rows of `text` that are not blank."""
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter, strict=True)
+        reader = _reader(text, self.delimiter, strict=True)
         line = lines_before + 1
         try:
             for cells in reader:
@@ -132,5 +132,10 @@ def _layout(text: str, wanted: Wanted, name: str, usual: str) -> Layout:
 
 def _top(text: str, delimiter: str, count: int) -> list[Record]:
     """The first rows, each with the line that it ends on."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    reader = _reader(text, delimiter, strict=False)
     return [(reader.line_num, cells) for cells in islice(reader, count)]
+
+
+def _reader(text: str, delimiter: str, strict: bool) -> Any:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

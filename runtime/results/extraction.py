@@ -57,15 +57,8 @@ def _from_documents(
     batch, captures = walker.batch(finished(), wanted.names)
     if source.format is None and source.rows is None and (likely := kinds - {None}):
         reading.no_rows = f"it looks like `format: {likely.pop()}`"
-    words = {word: number for kind in kinds for word, number in PRESETS[kind].words.items()}
-
-    def as_number(cell: object) -> object:
-        return words.get(cell, words.get(cell.lower(), cell)) if isinstance(cell, str) else cell
-
-    scores = {
-        n: batch.coded(n).map(as_number) for n in wanted.values & batch.fields.keys() if words
-    }
-    return replace(batch, fields={**batch.fields, **scores}), captures
+    reading.words = {word: n for kind in kinds for word, n in PRESETS[kind].words.items()}
+    return batch, captures
 
 
 def _from_wide_table(batch: Batch, source: Source, walker: Walker, wanted: Wanted) -> Extract:

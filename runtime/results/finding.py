@@ -37,7 +37,7 @@ class Finder:
 
     def under(self, given: Path, root: Path) -> list[Match]:
         """The files at or under `given`, which stands for the root or for a part of the paths."""
-        given = Path(os.path.abspath(given))  # noqa: PTH100  # a link's own name may be captured
+        given = absolute(given)
         bases = [root] * given.is_relative_to(root) + [given, *given.parents]
         folders = [source.path_parts[:-1] for source in self.sources.values()]
         shared = takewhile(
@@ -72,6 +72,11 @@ class Finder:
                 captures.get(key, text) == text for key, text in new.items()
             ):
                 yield from self._walk(here / name, rest, within, captures | new)
+
+
+def absolute(path: Path) -> Path:
+    """Links are not resolved, since a link's own name may be what is captured."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def entries(folder: Path) -> list[str]:

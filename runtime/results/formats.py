@@ -27,7 +27,8 @@ PRESETS: dict[Format | None, Preset] = {
     "lm_eval": Preset(rows=("results", "{task}")),
     "lm_eval_samples": Preset(name="samples_{task}_????-??-??T*"),
     "inspect": Preset(
-        rows=("samples",), words={"C": 1, "P": 0.5, "I": 0, "N": 0, "yes": 1, "no": 0}
+        rows=("samples",),
+        words={"C": 1, "P": 0.5, "I": 0, "N": 0, "yes": 1, "Yes": 1, "no": 0, "No": 0},
     ),
     "trainer_state": Preset(rows=("log_history",)),
     "trainer_checkpoint": Preset(rows=("log_history",)),

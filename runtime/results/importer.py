@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from expc.runtime.errors import ExpcError
+from expc.runtime.paths import shown
 from expc.runtime.results.batch import Batch
 from expc.runtime.results.collector import Collector
 from expc.runtime.results.finding import Finder
@@ -42,11 +44,14 @@ class Importer:
         reading = Reading(given, source, captures)
         return self._add(reading, self.maps[source].batches(reading))
 
-    def tidy(self, given: Given, without: Iterable[str] = ()) -> Reading:
-        reading = Reading(given)
+    def tidy_names(self, without: Iterable[str] = ()) -> Wanted:
         values = frozenset(self.collector.fields).difference(without)
-        wanted = Wanted(frozenset(self.collector.indexes), values, found=reading.found)
-        batches = read_table(given, wanted) if values else ()
+        return Wanted(frozenset(self.collector.indexes), values)
+
+    def tidy(self, given: Given, without: Iterable[str] = ()) -> Reading:
+        wanted = self.tidy_names(without)
+        reading = Reading(given, found=wanted.found)
+        batches = read_table(given, wanted) if wanted.values else ()
         return self._add(reading, (finished_rows(b, reading.unfinished_rows) for b in batches))
 
     def beside_sources(self, tables: Iterable[Path], matched: list[Reading]) -> list[Reading]:
@@ -58,7 +63,7 @@ class Importer:
     def _add(self, reading: Reading, batches: Iterable[Batch]) -> Reading:
         """A file that is reached twice in the same way is read once."""
         given = reading.given
-        identity = given.resolve() if isinstance(given, Path) and self.run is None else given
+        identity = _importable(given) if isinstance(given, Path) and self.run is None else given
         key = (identity, reading.source, *sorted(reading.captures.items()))
         if self._readings.setdefault(key, reading) is reading:
             for batch in batches:
@@ -67,3 +72,19 @@ class Importer:
                     reading.columns |= columns
                     reading.rows += batch.size
         return self._readings[key]
+
+
+def _importable(file: Path) -> Path:
+    """Its true path. In a job's folder, only the run's record says whether a table counts."""
+    true = file.resolve()
+    for folder in true.parents:
+        if (
+            folder.name in ("out", "set_aside")
+            and folder.parent.match("runs/*.????????????")
+            and (folder.parent / "run.json").is_file()
+        ):
+            raise ExpcError(
+                f"{shown(file)} is in one of expc's own runs, which may have failed or be stale\n"
+                "judge those without --results, or take them into another spec with `reuse`"
+            )
+    return true

@@ -6,13 +6,13 @@ from pathlib import Path
 from expc.runtime.errors import ExpcError
 from expc.runtime.paths import shown
 from expc.runtime.results.collector import Collector
-from expc.runtime.results.finding import Match, entries, files_under
-from expc.runtime.results.frames import Given, name_of
+from expc.runtime.results.finding import Match, absolute, entries, files_under
+from expc.runtime.results.frames import Frame, Given, name_of
 from expc.runtime.results.importer import Importer, finder_of
 from expc.runtime.results.patterns import names_in
 from expc.runtime.results.reading import Reading
 from expc.runtime.results.shortfalls import no_table, why_nothing
-from expc.runtime.results.tables import is_table
+from expc.runtime.results.tables import is_table, read_table
 from expc.schemas.plan import Plan, Run
 
 
@@ -29,7 +29,14 @@ def read_results(collector: Collector, root: Path, given: Sequence[Given]) -> li
         if not _found_any(readings):
             raise ExpcError(why_nothing(importer.finder.sources, readings, root, is_root=True))
     for each in given:
-        _read_given(importer, each, root)
+        if isinstance(each, Frame):
+            _read_tables(importer, each.name, [each])
+        elif each.is_dir():
+            _read_folder(importer, each, root)
+        elif each.is_file():
+            _read_file(importer, absolute(each), root)
+        else:
+            raise ExpcError(f"{shown(each)}: no such file or folder")
     return importer.readings
 
 
@@ -61,38 +68,47 @@ def add_job_tables(collector: Collector, run: Run, out_dir: Path, files: Sequenc
             raise ExpcError(why_nothing(failing, matched, out_dir, is_root=True))
 
 
-def _read_given(importer: Importer, given: Given, root: Path) -> None:
+def _read_folder(importer: Importer, folder: Path, root: Path) -> None:
+    """Through the sources, if they name any file in it. Otherwise every table in it."""
     sources = importer.finder.sources
-    matches: list[Match] = []
-    tables: Sequence[Given] = [given]
-    if isinstance(given, Path):
-        if not given.exists():
-            raise ExpcError(f"{shown(given)}: no such file or folder")
-        matches = importer.finder.under(given, root)
-    matched = _through_sources(importer, matches)
-    if isinstance(given, Path) and given.is_dir():
-        if _found_any(matched):
-            importer.beside_sources(_tables_in(given.absolute()), matched)
-            return
-        tables = list(filter(is_table, files_under(given)))
-    elif _found_any(matched):
+    if matched := _through_sources(importer, importer.finder.under(folder, root)):
+        if not _found_any(matched):
+            raise ExpcError(why_nothing(sources, matched, folder, is_root=False))
+        importer.beside_sources(_tables_in(absolute(folder)), matched)
         return
-    # A file that the sources took and left no row of is not then read past their `where`.
-    refused = {reading.given for reading in matched if reading.filtered}
-    tables = [t for t in tables if not isinstance(t, Path) or t.absolute() not in refused]
     try:
-        readings = [reading for table in tables for reading in _read_unnamed(importer, table)]
-        if _found_any(readings):
-            return
-        matched += [reading for reading in readings if reading.source is not None]
-        cause = no_table(name_of(given), list(importer.collector.fields), readings)
+        _read_tables(importer, shown(folder), list(filter(is_table, files_under(folder))))
     except ExpcError as error:
-        if not sources or not isinstance(given, Path) or not (matched or given.is_dir()):
+        if not sources:
             raise
-        cause = str(error)
-    if sources and isinstance(given, Path):
-        cause = f"{why_nothing(sources, matched, given, is_root=False)}\nas tidy tables: {cause}"
-    raise ExpcError(cause)
+        cause = why_nothing(sources, [], folder, is_root=False)
+        raise ExpcError(f"{cause}\nas tidy tables: {str(error).splitlines()[0]}") from None
+
+
+def _read_file(importer: Importer, file: Path, root: Path) -> None:
+    matches = importer.finder.under(file, root)
+    if not matches:
+        _read_tables(importer, shown(file), [file])
+        return
+    # A tidy table may happen to have a name that matches.
+    fits = any(importer.maps[m.source].fits(Reading(file, None, m.captures)) for m in matches)
+    if not fits and is_table(file) and _is_tidy(importer, file):
+        importer.tidy(file)
+    elif not _found_any(matched := _through_sources(importer, matches)):
+        sources = {each.source: importer.finder.sources[each.source] for each in matches}
+        raise ExpcError(why_nothing(sources, matched, file, is_root=False))
+
+
+def _is_tidy(importer: Importer, file: Path) -> bool:
+    wanted = importer.tidy_names()
+    first = next(read_table(file, wanted), None)
+    return first is not None and "arm" in first.fields and wanted.is_in(first.fields)
+
+
+def _read_tables(importer: Importer, name: str, tables: Sequence[Given]) -> None:
+    readings = [reading for table in tables for reading in _read_unnamed(importer, table)]
+    if not _found_any(readings):
+        raise ExpcError(no_table(name, importer.collector.plan, readings))
 
 
 def _read_unnamed(importer: Importer, given: Given) -> list[Reading]:

@@ -158,13 +158,21 @@ class SourceMap:
         for name, each in (self.dimensions | self.values).items():
             if _has(batch, each):
                 field = _filled_in(each, batch) if "{" in each else batch.fields[each]
-                fields[name] = field if isinstance(field, Numbers) else self._renamed(name, field)
+                fields[name] = (
+                    field
+                    if isinstance(field, Numbers)
+                    else self._renamed(name, field, reading.words)
+                )
         return replace(batch, fields=fields)
 
-    def _renamed(self, name: str, field: Coded) -> Coded:
-        names = {as_level(k): v for k, v in (self.source.rename or {}).get(name, {}).items()}
+    def _renamed(self, name: str, field: Coded, words: Mapping[str, float]) -> Coded:
+        meanings = {
+            **(words if name in self.values else {}),
+            **(self.source.rename or {}).get(name, {}),
+        }
+        by_level = {as_level(written): meant for written, meant in meanings.items()}
         field = field.map(lambda cell: None if cell is ABSENT else cell)
-        return field.map(lambda cell: names.get(as_level(cell), cell)) if names else field
+        return field.map(lambda cell: by_level.get(as_level(cell), cell)) if by_level else field
 
 
 def captures_of(source: Source) -> set[str]:

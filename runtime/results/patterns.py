@@ -37,10 +37,11 @@ def expected_captures(plan: Plan) -> dict[str, str]:
 def match(pattern: str, text: str, expected: Mapping[str, str]) -> Captures | None:
     """A split into registered levels comes first: `{arm}_{seed}` fits `warm_up_3` in two ways.
 
-    Otherwise each capture takes as little as it can.
+    Otherwise each capture takes as little as it can. A seed is always a number.
     """
     names = _distinct_names(pattern)
-    for shapes in dict.fromkeys([tuple(map(expected.get, names)), (None,) * len(names)]):
+    loose = tuple(_NUMBER if name == "seed" else None for name in names)
+    for shapes in dict.fromkeys([tuple(map(expected.get, names)), loose]):
         if found := _compiled(pattern, shapes).fullmatch(text):
             return dict(zip(names, found.groups(), strict=True))
     return None

@@ -13,6 +13,7 @@ class Reading:
     given: Given
     source: int | None = None  # its position in the plan, or None for a tidy table
     captures: Captures = field(default_factory=dict)
+    words: dict[str, float] = field(default_factory=dict)  # that its kind of file has for numbers
     rows: int = 0  # that were taken
     columns: set[str] = field(default_factory=set)  # that those rows gave
     found: dict[str, None] = field(default_factory=dict)  # the names of the file's fields

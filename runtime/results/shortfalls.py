@@ -6,7 +6,7 @@ from pathlib import Path
 
 from expc.runtime.errors import did_you_mean, plural, some
 from expc.runtime.paths import shown
-from expc.runtime.results.finding import entries, files_under
+from expc.runtime.results.finding import files_under
 from expc.runtime.results.patterns import is_literal
 from expc.runtime.results.reading import Reading
 from expc.schemas.plan import Plan
@@ -32,10 +32,13 @@ def why_nothing(
     return "\n".join(lines)
 
 
-def no_table(name: str, columns: Sequence[str], readings: Sequence[Reading]) -> str:
-    lines = [f"{name}: found no table with rows of any of the columns {_listed(columns)}"]
-    for reading in readings[:5]:
-        lines.append(f"{reading.name} has {_listed(reading.found, 12) or 'no header'}")
+def no_table(name: str, plan: Plan, readings: Sequence[Reading]) -> str:
+    lines = [f"{name}: found no table with rows of any of the columns {_listed(plan.fields)}"]
+    for each in readings[:5]:
+        header = f"{each.name} has {_listed(each.found, 12) or 'no header'}"
+        lines.append(header if each.source is None else why_no_rows(each))
+    if plan.sources and not any(each.source is not None for each in readings):
+        lines.append(f"nor does it fit a source: {_listed(s.path for s in plan.sources)}")
     return "\n".join(lines)
 
 
@@ -80,13 +83,11 @@ def _lacks(source: Source, readings: Sequence[Reading]) -> str:
     return f"it gives {what}\n{why_no_rows(next((r for r in readings if r.rows), readings[0]))}"
 
 
-def _contents(path: Path) -> str:
-    if not path.is_dir():
-        return f"it does not fit {shown(path)}"
-    files = list(islice(files_under(path), _MOST_FILES))
-    names = [file.relative_to(path).as_posix() for file in files] or entries(path)
-    count = f"{len(names)}{' or more' * (len(files) == _MOST_FILES)}"
-    return f"{shown(path)} holds " + (f"{count}: {some(names, 8)}" if names else "none")
+def _contents(folder: Path) -> str:
+    paths = (file.relative_to(folder).as_posix() for file in files_under(folder))
+    names = list(islice((name for name in paths if not name.startswith("generated/")), _MOST_FILES))
+    count = plural(len(names), "file") + " or more" * (len(names) == _MOST_FILES)
+    return f"the folder {shown(folder)} holds {count}" + f": {some(names, 8)}" * bool(names)
 
 
 def _listed(names: Iterable[str], most: int = 5) -> str:
