@@ -21,7 +21,7 @@ from expc.runtime.analysis.permutation import arrangements, most_exact, ordering
 from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail
 from expc.runtime.errors import did_you_mean
 from expc.schemas.base import Level
-from expc.schemas.expression import Call, Expression, Name, Select, children
+from expc.schemas.expression import Call, Expression, Name, Select, children, names_in
 from expc.schemas.inference import Inference
 from expc.schemas.plan import Read
 
@@ -51,7 +51,9 @@ def check_inference(context: Context, key: Key, read: Read, everything: Iterable
     sizes = check.statistic() if read.statistic is not None else check.measure()
     size = family_size(read, family)
     check.enough(sizes, size)
-    # Holm's and Hochberg's steps can put the rest of the family first.
+    if "p" not in names_in(*read.rules.values()):
+        return 0.0
+    # Holm's steps may take the rest of the family first. BH's need not raise any p.
     times = {"bonferroni": size, "holm": len(read.member_names(""))}
     smallest = check.smallest_tail(sizes) * read.inference.tails
     return min(1.0, smallest * times.get(read.inference.adjust or "", 1))

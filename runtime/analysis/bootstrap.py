@@ -7,11 +7,10 @@ quantile is replaced by Student's, times the factor by which resampling understa
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.random import Generator
 
 from expc.runtime.analysis.array import Floats
 from expc.runtime.analysis.progress import chunks
-from expc.runtime.analysis.resampling import Resampler
+from expc.runtime.analysis.resampling import Random, Resampler
 from expc.runtime.analysis.statistics import equal
 from expc.runtime.analysis.t_test import satterthwaite
 from expc.runtime.analysis.tails import Tails
@@ -43,7 +42,7 @@ class _Scale:
         return np.asarray(stdtr(self.freedom, z / self.widening))
 
 
-def bootstrap(resampler: Resampler, random: Generator, count: int, tail: float) -> Tails:
+def bootstrap(resampler: Resampler, random: Random, count: int, tail: float) -> Tails:
     """The p-values invert the interval: p is below its level just when the interval omits zero."""
     from scipy.special import ndtri
 

@@ -16,7 +16,9 @@ from expc.schemas.plan import Plan, Run
 from expc.schemas.verdict import Exclusion, Outcome, Problem, Verdict
 
 
-def judge(plan: Plan, data: Data, known_problems: Sequence[Problem] = ()) -> Verdict:
+def judge(
+    plan: Plan, data: Data, known_problems: Sequence[Problem] = (), *, with_noise: bool = True
+) -> Verdict:
     """`known_problems` are those found outside the numbers, such as in the runs' records."""
     everything = Evaluator(plan, data)
     for name in plan.measures.keys() & data.fields.keys():
@@ -38,7 +40,7 @@ def judge(plan: Plan, data: Data, known_problems: Sequence[Problem] = ()) -> Ver
     for name in excluding:
         # A run that one gate excludes need not be measurable by another.
         problems += check_gate(everything, name, kept).problems
-    verdict = _judge_runs(everything, excluded, dropped_with, problems, with_noise=True)
+    verdict = _judge_runs(everything, excluded, dropped_with, problems, with_noise)
     exclusion = None
     if excluded:
         exclusion = Exclusion(

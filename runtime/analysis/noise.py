@@ -109,6 +109,7 @@ def _changes(
     if tried is None:
         return [None] * len(outcomes)
     labels, codes = tried
+    whole_seeds = [i for i, label in enumerate(labels) if " of " not in label]
     rows = codes.spread({**axes, DRAW: range(len(labels))}).values.reshape(len(outcomes), -1)
     is_check = estimates.read.role == "sanity"
     found: list[dict[str, str] | None] = []
@@ -117,7 +118,7 @@ def _changes(
             labels[i]: ("pass" if row[i] == HELD else "miss") if is_check else OUTCOMES[row[i]]
             for i in np.flatnonzero((row != outcome) & (row < INCOMPLETE))
         }
-        found.append(changed if changed or (row < INCOMPLETE).all() else None)
+        found.append(changed if changed or (row[whole_seeds] < INCOMPLETE).all() else None)
     return found
 
 

@@ -15,6 +15,7 @@ from expc.schemas.verdict import Outcome
 # An outcome is held in an array as its position here. INVALID outranks INCOMPLETE.
 OUTCOMES: tuple[Outcome, ...] = ("HELD", "PARTIAL", "FALSIFIED", "INCOMPLETE", "INVALID")
 HELD, PARTIAL, FALSIFIED, INCOMPLETE, INVALID = range(5)
+_BY_TRUTHS = np.array([PARTIAL, FALSIFIED, HELD, INVALID], float)  # at 2 × held + falsified
 
 
 def read_outcomes(evaluator: Evaluator, read: Read, figures: Mapping[str, Array]) -> Array:
@@ -65,19 +66,12 @@ def overall_outcome(evaluator: Evaluator, outcomes: Mapping[str, Array]) -> Arra
 def _decide(held: Array, falsified: Array, needed: list[Array]) -> Array:
     arrays = [held, falsified, *needed]
     axes = joined_axes(arrays)
-    state = reduce(np.bitwise_or, [array.spread(axes).state for array in arrays])
     is_held, is_falsified = held.spread(axes).true, falsified.spread(axes).true
-    codes = np.select(
-        [
-            state & NOT_FINITE != 0,
-            state & (MISSING | UNSEEN) != 0,
-            is_held & is_falsified,
-            is_held,
-            is_falsified,
-        ],
-        [INVALID, INCOMPLETE, INVALID, HELD, FALSIFIED],
-        PARTIAL,
-    )
+    codes = _BY_TRUTHS.take(2 * is_held.view(np.uint8) + is_falsified)
+    for flags, code in ((MISSING | UNSEEN, INCOMPLETE), (NOT_FINITE, INVALID)):
+        for array in arrays:
+            if array.has(flags).any():
+                codes = np.where(array.spread(axes).has(flags), code, codes)
     return Array.of(codes, axes)
 
 

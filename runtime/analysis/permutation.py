@@ -6,12 +6,11 @@ from itertools import chain, combinations, permutations
 from math import comb, factorial, prod
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from expc.runtime.analysis.array import Floats, Mask
 from expc.runtime.analysis.progress import chunks
-from expc.runtime.analysis.resampling import FromData
+from expc.runtime.analysis.resampling import FromData, Random
 from expc.runtime.analysis.samples import Sample
 from expc.runtime.analysis.tails import Tails
 
@@ -35,7 +34,7 @@ def orderings(sizes: Sequence[int]) -> int:
     return prod(factorial(min(size, _COUNTLESS)) for size in sizes)
 
 
-def permute_arms(sample: Sample, random: Generator | None, draws: int) -> Tails:
+def permute_arms(sample: Sample, random: "Random | None", draws: int) -> Tails:
     """Tests a two-arm difference. Without `random`, every arrangement is tried."""
     assert sample.difference is not None
     b, a = (sample.arms[arm] for arm in sample.difference)
@@ -71,7 +70,7 @@ def permute_arms(sample: Sample, random: Generator | None, draws: int) -> Tails:
     )
 
 
-def shuffle(resampler: FromData, random: Generator | None, draws: int) -> Tails:
+def shuffle(resampler: FromData, random: "Random | None", draws: int) -> Tails:
     """Tests a statistic. Without `random`, every ordering is tried."""
     sizes = resampler.sizes
 
@@ -109,13 +108,13 @@ def _tails(
     return Tails((total - below) / total, (total - above) / total)
 
 
-def _swaps(size: int, random: Generator | None, chunk: slice) -> Mask:
+def _swaps(size: int, random: "Random | None", chunk: slice) -> Mask:
     if random is not None:
         return random.integers(2, size=(chunk.stop - chunk.start, size), dtype=np.bool_)
     return np.asarray(np.arange(chunk.start, chunk.stop)[:, None] >> np.arange(size) & 1 == 1)
 
 
-def _deals(total: int, size: int, random: Generator | None, chunk: slice) -> Mask:
+def _deals(total: int, size: int, random: "Random | None", chunk: slice) -> Mask:
     """Rows that each mark `size` of `total` units."""
     rows = np.zeros((chunk.stop - chunk.start, total), bool)
     if random is not None:

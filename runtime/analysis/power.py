@@ -1,7 +1,8 @@
 """Power: the scenarios to simulate, and what their tallies say about the design."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ from expc.schemas.power import (
 
 USUAL_SEEDS = (3, 5, 9, 15)
 _USUAL_SIMULATIONS, _FEWEST_SIMULATIONS = 20_000, 400
+_GLANCE = 2_000  # simulations that tell whether a number of seeds is worth a closer look
 # Estimated nanoseconds, never measured ones, so that the figures do not depend on the machine.
 _FOR_CURVES, _FOR_ONE_SEED_COUNT, _MOST_FOR_ONE_SEED_COUNT = 8e9, 6e8, 5e9
 
@@ -156,16 +158,19 @@ class _Study:
     def _simulate(
         self, scenarios: Sequence[Scenario], seeds: int | None, count: int
     ) -> list[_Tallies]:
-        middles = self.simulator.tallies(scenarios, seeds, count)
+        tallies, size = self.simulator.tallies, len(scenarios)
         if not self.is_uncertain:
-            return [_Tallies(middle, [middle, middle]) for middle in middles]
+            return [_Tallies(each, [each, each]) for each in tallies(scenarios, seeds, count)]
         settings = {own: name for scenario in scenarios for name, own in scenario.items()}
-        moved = []
+        ends = []
         for end in (0, 1):
             there = {own: Setting(own.means, self.factors[n][end]) for own, n in settings.items()}
-            moved += [{name: there[own] for name, own in each.items()} for each in scenarios]
-        ends = self.simulator.tallies(moved, seeds, min(count, _USUAL_SIMULATIONS))
-        return [_Tallies(middle, ends[i :: len(scenarios)]) for i, middle in enumerate(middles)]
+            ends += [{name: there[own] for name, own in each.items()} for each in scenarios]
+        if count <= _USUAL_SIMULATIONS:
+            found = tallies([*scenarios, *ends], seeds, count)
+        else:  # the ends are rough in any case
+            found = tallies(scenarios, seeds, count) + tallies(ends, seeds, _USUAL_SIMULATIONS)
+        return [_Tallies(found[i], found[size + i :: size]) for i in range(size)]
 
     def _ranges(self, errors: Mapping[str, Floats]) -> dict[str, Floats]:
         """Reads with the same rules share a range. All run the same way from HELD to FALSIFIED."""
@@ -205,11 +210,14 @@ class _Study:
         binding = [read for read in reads if read.role != "secondary" and read.unit == "seed"]
         return max((FEWEST[read.inference.method] for read in binding if read.inference), default=1)
 
-    def _with_seeds(self, seeds: int, count: int | None = None) -> _Tallies:
+    def _with_seeds(self, seeds: int, count: int | None = None) -> tuple[_Tallies, int]:
         if seeds not in self._by_seeds:
             count = count or self._affordable(seeds, 3, _FOR_ONE_SEED_COUNT)
-            self._by_seeds[seeds] = self._simulate([self.middle], seeds, count)[0], count
-        return self._by_seeds[seeds][0]
+            self._by_seeds[seeds] = self._simulated_with(seeds, count)
+        return self._by_seeds[seeds]
+
+    def _simulated_with(self, seeds: int, count: int) -> tuple[_Tallies, int]:
+        return self._simulate([self.middle], seeds, count)[0], count
 
     def _seeds_needed(self, right: int) -> tuple[SeedsNeeded, SeedsNeeded | None]:
         fewest, most, assurance = self._fewest_seeds(), MOST_SEEDS, self.question.assurance
@@ -218,14 +226,24 @@ class _Study:
         ):
             most //= 2
 
-        def verdict(seeds: int) -> list[bool]:
-            return [tally.overall[right] >= assurance for tally in self._with_seeds(seeds).all]
+        @cache
+        def glance(seeds: int) -> tuple[_Tallies, int]:
+            count = min(_GLANCE, self._affordable(seeds, 3, _FOR_ONE_SEED_COUNT))
+            return self._by_seeds.get(seeds) or self._simulated_with(seeds, count)
 
-        def sanity(seeds: int) -> list[bool]:
-            return [1 - tally.any_miss >= assurance for tally in self._with_seeds(seeds).all]
+        def needed(chance: Callable[[Tally], float]) -> SeedsNeeded:
+            def reached(seeds: int, case: int) -> bool:
+                tallies, count = glance(seeds)
+                error = (assurance * (1 - assurance) / count) ** 0.5
+                is_estimate = case == 0 or not self.is_uncertain
+                if is_estimate and abs(chance(tallies.middle) - assurance) <= 4 * error:
+                    tallies = self._with_seeds(seeds)[0]
+                return chance(tallies.all[case]) >= assurance
 
-        for_verdict = seeds_needed(verdict, fewest, most)
-        return for_verdict, seeds_needed(sanity, fewest, most) if self.checks else None
+            return seeds_needed(reached, fewest, most)
+
+        for_verdict = needed(lambda tally: float(tally.overall[right]))
+        return for_verdict, needed(lambda tally: 1 - tally.any_miss) if self.checks else None
 
     def _members(self, names: Sequence[str]) -> Iterator[tuple[str, str, int]]:
         for name in names:
@@ -233,7 +251,7 @@ class _Study:
                 yield member, name, i
 
     def _row(self, seeds: int) -> WithSeeds:
-        tallies, count = self._by_seeds[seeds]
+        tallies, count = self._with_seeds(seeds)
         return WithSeeds(
             seeds=seeds,
             simulations=count,

@@ -8,6 +8,7 @@ import numpy as np
 from expc.runtime.analysis.array import Floats
 from expc.runtime.analysis.contrasts import weights_of
 from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.gates import check_gate
 from expc.runtime.analysis.power_effects import Basis, Truth
 from expc.runtime.analysis.power_spreads import Subject, pairs_arms, subject_of, with_noise
 from expc.runtime.errors import ExpcError, did_you_mean, some
@@ -49,11 +50,12 @@ def assumptions(
     reads = plan.reads | plan.sanity
     for option in ("spread", "effect", "baseline"):
         _check_names(option, getattr(question, option), reads)
+    pilot, notes = _after_exclusion(pilot) if summary else (pilot, [])
     subjects = with_noise(
         {name: subject_of(plan, name, pilot) for name in reads},
         {name: _stated(question.spread, name, read) for name, read in reads.items()},
     )
-    assumed, notes, evaluator = {}, [], Evaluator(plan)
+    assumed, evaluator = {}, Evaluator(plan)
     for name, subject in subjects.items():
         try:
             assumed[name] = _assume(evaluator, subject, summary, question)
@@ -62,6 +64,17 @@ def assumptions(
                 raise
             notes.append(f"Left out: {str(error).replace(chr(10), '; ')}.")
     return assumed, [*notes, *_notes(plan, assumed, summary)]
+
+
+def _after_exclusion(pilot: Evaluator) -> tuple[Evaluator, list[str]]:
+    """A run that the experiment would leave out says nothing of the spread of those it keeps."""
+    plan = pilot.plan
+    gates = [name for name, gate in plan.gates.items() if gate.on_fail == "exclude"]
+    failed = {run for name in gates for run in check_gate(pilot, name, plan.runs).result.failed}
+    if not failed:
+        return pilot, []
+    data = pilot.data.without(plan, [run for run in plan.runs if run.name in failed])
+    return Evaluator(plan, data), [f"Gates exclude from the pilot: {some(sorted(failed))}."]
 
 
 def _check_names(option: str, stated: Stated, reads: Mapping[str, Read]) -> None:
@@ -120,6 +133,8 @@ def _notes(plan: Plan, assumed: Mapping[str, Assumed], summary: Pilot | None) ->
 
     if summary and (lacking := [arm for arm in plan.arms if arm not in summary.arms]):
         yield f"The pilot lacks {some(lacking)}, taken to vary as much as {some(summary.arms)}."
+    if found := names(lambda s: s.has_broken_values):
+        yield f"Values of the pilot that are not finite are left out of: {found}."
     if found := names(lambda s: pairs_arms(s) and not s.shows_pairing):
         yield f"Nothing shows what pairing gains for {found}, so it is taken to gain nothing."
     if len(assumed) > 1 and (found := names(lambda s: np.isinf(s.freedom).any())):

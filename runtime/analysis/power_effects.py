@@ -169,7 +169,8 @@ class Truth:
         rough = (high - low) / (POINTS - 1)
         steps = _ROUND_STEPS * 10.0 ** np.floor(np.log10(rough))
         step = steps[np.argmax(steps >= rough)]
-        multiples = np.round(low / step) + np.arange(POINTS)
+        first = 0 if low == 0 else np.round((low + high) / 2 / step) - POINTS // 2
+        multiples = first + np.arange(POINTS)
         return np.array([float(f"{value:.12g}") for value in multiples * step]) + 0.0
 
     def _is_symmetric(self, far: float) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.random import Generator
 
 from expc.runtime.analysis.array import Array, Axes, Floats, Mask
 from expc.runtime.analysis.contrasts import arms_in, weights_of
@@ -19,7 +18,7 @@ from expc.runtime.analysis.outcomes import HELD, OUTCOMES, overall_outcome, read
 from expc.runtime.analysis.power_spreads import Source, Subject
 from expc.runtime.analysis.progress import chunks
 from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail, tail_of
-from expc.runtime.analysis.resampling import stream
+from expc.runtime.analysis.resampling import Random, stream
 from expc.runtime.analysis.samples import Sample, each_axes, effect_from, numbers
 from expc.runtime.analysis.t_test import Student
 from expc.schemas.expression import Compare, names_in, walk
@@ -154,14 +153,11 @@ class Simulator:
         sources = {}
         for source, parts in sorted(fed.items()):
             stacked = np.concatenate(list(parts.values()))
-            if stacked.shape[1] > len(stacked):  # the same covariance from fewer variates
-                stacked = np.linalg.qr(stacked.T, mode="r").T
-            sources[source] = list(parts), stacked
+            is_stated = source[1] == "stated"
+            sources[source] = list(parts), stacked if is_stated else _with_fewest_variates(stacked)
         return sources
 
-    def _noise(
-        self, random: Generator, seeds: int | None, size: int
-    ) -> dict[str, dict[str, Floats]]:
+    def _noise(self, random: Random, seeds: int | None, size: int) -> dict[str, dict[str, Floats]]:
         """Subject -> arm -> (members, simulations, units)."""
         noise: dict[str, dict[str, Floats]] = {name: {} for name in self.subjects}
         for fed, stacked in self._sources.values():
@@ -191,6 +187,14 @@ class Simulator:
                 missed.append((rows != HELD).any(axis=0))
         tally.overall += _counted(overall_outcome(self.evaluator, outcomes).values) / count
         tally.any_miss += np.count_nonzero(np.any(missed, axis=0)) / count
+
+
+def _with_fewest_variates(loadings: Floats) -> Floats:
+    """Loadings with the same covariance, and no more columns than its rank."""
+    lengths = np.linalg.norm(loadings, axis=-1, keepdims=True)
+    directions, sizes, _ = np.linalg.svd(loadings / np.where(lengths > 0, lengths, 1), False)
+    rank = max(1, np.count_nonzero(sizes > 1e-9))
+    return np.asarray(lengths * directions[:, :rank] * sizes[:rank])
 
 
 def _counted(codes: Floats) -> Floats:

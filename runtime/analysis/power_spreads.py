@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from expc.runtime.analysis.array import Array, Floats
+from expc.runtime.analysis.array import NOT_FINITE, Array, Floats
 from expc.runtime.analysis.contrasts import arms_in
 from expc.runtime.analysis.dependence import definitions_of, mixes, shuffled_dimension
 from expc.runtime.analysis.estimates import estimate
@@ -37,6 +37,7 @@ class Subject:
     counts: dict[str, int]  # each arm's registered units
     observed: dict[str, Floats]  # the pilot's arms -> (members, units), NaN where it has none
     pilot_effect: Floats
+    has_broken_values: bool
     spread: Floats = field(default_factory=lambda: np.empty(0))
     freedom: Floats = field(default_factory=lambda: np.empty(0))  # infinite if stated
     loadings: dict[tuple[Source, str], Floats] = field(default_factory=dict)  # (members, variates)
@@ -106,6 +107,11 @@ def subject_of(plan: Plan, name: str, pilot: Evaluator) -> Subject:
         counts,
         {arm: own for arm, own in observed.items() if arm in read.arms} or observed,
         numbers(estimates.figures["effect"].spread(each)).ravel(),
+        bool(
+            registered.unit
+            and registered.measure
+            and (values.unknown & values.has(NOT_FINITE)).any()
+        ),
     )
 
 

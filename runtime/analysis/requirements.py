@@ -1,6 +1,6 @@
 """What each method needs. The compiler asks this of the design, and the verdict of what is left.
 
-The minimums are where a 95% interval still covers 92% on normal data: see benchmarks/coverage.py.
+The minimums are where a 95% interval still covers 92% on normal data: see docs/inference.md.
 """
 
 from collections.abc import Collection, Sequence
@@ -11,7 +11,7 @@ from expc.schemas.inference import Inference
 FEWEST = {"t": 2, "permutation": 2, "bootstrap": 10}
 FEWEST_FOR_SD = 100  # a small sample seldom holds the tails that a standard deviation depends on
 # Welch's degrees of freedom are far too many when a tiny arm happens to vary little.
-_LARGEST_BESIDE = {2: 2, 3: 10}
+_LARGEST_BESIDE = {2: 2, 3: 8}
 
 
 def shortfall(
@@ -30,6 +30,8 @@ def shortfall(
         return None
     if "sd" in reductions and smallest < FEWEST_FOR_SD:
         return f"`bootstrap` of an `sd` needs at least {FEWEST_FOR_SD} units, but has {smallest}"
+    if tail_of(inference, family) >= 0.01 and inference.draws >= 1000:
+        return None  # so at any size, which spares the compiler importing scipy
     if tail_of(inference, family) < smallest_bootstrap_tail(inference, sizes):
         needed = ceil(-log10(_widened_tail(tail_of(inference, family), inference, sizes)))
         return (

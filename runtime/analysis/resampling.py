@@ -3,21 +3,21 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
-from numpy.random import Generator
 
 from expc.runtime.analysis.array import Array, Floats
 from expc.runtime.analysis.estimates import Estimates, summarise
 from expc.runtime.analysis.recomputation import DRAW, Recomputation
 from expc.runtime.analysis.samples import Indices, Sample, numbers
 
+Random: TypeAlias = "np.random.Generator"  # quoted, since numpy.random is slow to import
 _FEW_COLUMNS = 16
 _UNITS_PER_KIND = 30  # one binomial variate costs about as much as drawing this many units
 
 
-def stream(*names: str) -> Generator:
+def stream(*names: str) -> Random:
     """Random numbers that these names alone determine."""
     return np.random.default_rng(list(hashlib.sha256("\0".join(names).encode()).digest()))
 
@@ -34,7 +34,7 @@ class Resampler(Protocol):
     def observed(self) -> Floats:
         """Each member's effect."""
 
-    def drawn(self, random: Generator, count: int) -> Floats:
+    def drawn(self, random: Random, count: int) -> Floats:
         """(members, count) effects, from units drawn with replacement."""
 
     def without(self, pool: int, units: Indices) -> Floats:
@@ -56,7 +56,7 @@ class FromSample:
     def observed(self) -> Floats:
         return self.sample.effect(self.summaries)
 
-    def drawn(self, random: Generator, count: int) -> Floats:
+    def drawn(self, random: Random, count: int) -> Floats:
         sample, summaries = self.sample, {}
         for i, (pool, size) in enumerate(zip(self.pools, self.sizes, strict=True)):
             if sample.read.summary == "mean":
@@ -87,7 +87,7 @@ class FromSample:
         return found
 
 
-def _counts(random: Generator, draws: int, size: int, shares: Floats | None) -> Floats:
+def _counts(random: Random, draws: int, size: int, shares: Floats | None) -> Floats:
     """How often each draw takes each unit, or each kind of unit. That is all a mean needs."""
     if shares is not None:
         return random.multinomial(size, shares, draws).astype(np.float64)
@@ -112,7 +112,7 @@ class FromData:
     def observed(self) -> Floats:
         return numbers(self.estimates.figures["effect"]).ravel()
 
-    def drawn(self, random: Generator, count: int) -> Floats:
+    def drawn(self, random: Random, count: int) -> Floats:
         return self.rearranged([random.integers(size, size=(count, size)) for size in self.sizes])
 
     def rearranged(self, picks: Sequence[Indices]) -> Floats:

@@ -10,7 +10,7 @@ from expc.schemas.power import Chances, Member, Power, Range, SeedsNeeded
 
 Value = TypeVar("Value")
 MOST_MEMBERS = 12
-_WIDTH = 100
+_WIDTH = 110
 _BASES = {"stated": "stated", "pilot": "the pilot's"}
 
 

@@ -19,7 +19,7 @@ from expc.runtime.results.collector import Collector
 from expc.runtime.results.frames import Given, name_of
 from expc.runtime.results.importing import import_results
 from expc.runtime.stored import read_record
-from expc.schemas.base import Level
+from expc.schemas.base import Level, level_text
 from expc.schemas.ledger import Owner
 from expc.schemas.plan import Dimension, Plan, Run
 from expc.schemas.power import Pilot
@@ -110,7 +110,7 @@ def _with_seeds(plan: Plan, seeds: Sequence[Level]) -> Plan:
     return plan.model_copy(
         update={
             "dimensions": plan.dimensions | {"seed": Dimension(levels=list(seeds))},
-            "runs": [Run(name=str(i), at=at) for i, at in enumerate(points)],
+            "runs": [Run(name="/".join(map(level_text, at.values())), at=at) for at in points],
             "smoke": None,
         }
     )
