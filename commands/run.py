@@ -9,10 +9,12 @@ from expc.compiler.emit import emit
 from expc.compiler.registration import standing_of
 from expc.runtime.errors import ExpcError, did_you_mean
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs.local import Progress, run_here
+from expc.runtime.jobs.launching import Progress
+from expc.runtime.jobs.local import run_here
 from expc.runtime.jobs.preview import preview_here
+from expc.runtime.jobs.slurm_ending import close_submission, wait_for_queue
 from expc.runtime.jobs.smoke import SmokeGateError
-from expc.runtime.jobs.submission import Submission, close_submission, submit, wait_for_queue
+from expc.runtime.jobs.submission import Submission, submit
 from expc.runtime.jobs.tracking import Mirror
 from expc.runtime.judging import Judgement, give_verdict
 from expc.runtime.ledger.chain import read_ledger
@@ -82,9 +84,10 @@ def start(
         emit(experiment)  # the scripts may have been deleted, or be of another version
         with suppress(SmokeGateError):  # the verdict tells of it
             started = submit(experiment, resources, track)
-            if not wait and (started.runs or started.under_way):
-                return started
-            wait_for_queue(experiment, progress)
+            if started.runs or started.under_way:
+                if not wait:
+                    return started
+                wait_for_queue(experiment, progress)
         experiment.ledger = read_ledger(experiment.paths.ledger, experiment.ledger)
         return judge_after(lambda: close_submission(experiment), experiment, mirror)
 

@@ -139,3 +139,11 @@ class Study(Project):
         path = self.write(f"bin/{name}", text)
         path.chmod(0o755)
         monkeypatch.setenv("PATH", str(Path(path).parent), prepend=os.pathsep)
+
+    def keep_wandb_offline(self, monkeypatch):
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("WANDB_MODE", "offline")
+        monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+        for name in ("DATA", "CACHE", "CONFIG"):
+            monkeypatch.setenv(f"WANDB_{name}_DIR", str(self.root / "tracker-home"))

@@ -43,6 +43,8 @@ def _detail(run: "RunStatus") -> str:
         return _job(run.slurm)
     if run.error:
         return f"{run.error.splitlines()[0]} ({run.log})"
+    if run.state == "interrupted":
+        return f"({run.log})"
     return "" if run.seconds is None else f"{run.seconds:.1f} s"
 
 

@@ -1,5 +1,7 @@
 """Notices a pinned input that is edited while runs are still to start or finish."""
 
+import threading
+
 from expc.runtime.experiment import Experiment
 
 
@@ -9,13 +11,15 @@ class InputWatch:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
         self._stamps: list[tuple[int, int]] | None = None
+        self._hashing = threading.Lock()  # so that jobs which start together hash a data set once
 
     def changed(self) -> list[str]:
         stamps = self._current_stamps()
-        if stamps != self._stamps:
-            if changed := self._experiment.changed_inputs():
-                return changed
-            self._stamps = stamps
+        with self._hashing:
+            if stamps != self._stamps:
+                if changed := self._experiment.changed_inputs():
+                    return changed
+                self._stamps = stamps
         return []
 
     def _current_stamps(self) -> list[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing, suppress
 
@@ -13,6 +13,7 @@ from expc.runtime.jobs.batches import Queue
 from expc.runtime.jobs.environment import job_variables
 from expc.runtime.jobs.finished import FinishedRun, finished_runs, record_finished, unfinished
 from expc.runtime.jobs.gpus import listed_gpus
+from expc.runtime.jobs.launching import Progress, record_launch, run_one
 from expc.runtime.jobs.machine import Machine, after_setup
 from expc.runtime.jobs.processes import Allotment
 from expc.runtime.jobs.smoke import require_smoke_passed, smoke_first
@@ -20,13 +21,9 @@ from expc.runtime.jobs.sole_runner import sole_runner
 from expc.runtime.jobs.states import require_finished
 from expc.runtime.jobs.steps import check_runnable
 from expc.runtime.jobs.store import RunFolder
-from expc.schemas.ledger import Launched
 from expc.schemas.plan import Run
 from expc.schemas.resources import Resources
 from expc.schemas.run import RunRecord
-
-# Told of each run as it ends: the run, its record, how many have ended, and how many will.
-Progress = Callable[[Run, RunRecord, int, int], None]
 
 _SPARE_THREADS = 2  # check and flush finished tables while the next jobs run
 
@@ -79,19 +76,6 @@ def run_by_script(experiment: Experiment, run: Run, progress: Progress) -> None:
         run_one(launch, run, Allotment(gpus=len(listed_gpus(os.environ))), progress)
     finally:
         record_finished(experiment, finished_runs(experiment, [run]))
-
-
-def run_one(launch: Launch, run: Run, allotment: Allotment, progress: Progress) -> None:
-    with launch.processes.stopped_by_signals():
-        record = attempt(launch, RunFolder.of(launch.experiment, run), allotment)
-    progress(run, record, 1, 1)
-    require_finished(launch.experiment, [run])
-    require_smoke_passed(launch.experiment)
-
-
-def record_launch(experiment: Experiment, on: str, runs: Sequence[Run]) -> None:
-    names = [experiment.folder_of(run).name for run in runs]
-    experiment.record(lambda _: Launched(on=on, runs=names))
 
 
 def _as_they_end(

@@ -10,7 +10,7 @@ from expc.runtime.jobs.attempt import Launch
 from expc.runtime.jobs.batches import Queue, batch_file, read_batch, whole_ids
 from expc.runtime.jobs.environment import job_variables
 from expc.runtime.jobs.finished import unfinished
-from expc.runtime.jobs.local import Progress, run_one
+from expc.runtime.jobs.launching import Progress, run_one
 from expc.runtime.jobs.machine import thread_variables
 from expc.runtime.jobs.processes import Allotment
 from expc.runtime.jobs.scripts import runs_of_stage

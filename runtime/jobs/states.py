@@ -12,7 +12,6 @@ from expc.runtime.jobs.store import RunFolder
 from expc.runtime.jobs.wholeness import shape_of
 from expc.runtime.paths import shown
 from expc.schemas.plan import Run
-from expc.schemas.run import RunRecord
 from expc.schemas.status import RunStatus, State, Status
 
 _TAIL_LINES, _TAIL_BYTES = 15, 8000
@@ -60,21 +59,24 @@ def _status(experiment: Experiment, folder: RunFolder, shape: str, queue: Queue)
     run, record = folder.run, folder.read()
     last = record.attempts[-1] if record.attempts else None
     job, error, log = queue.job_of(run), None, folder.log if last else None
+    job_log, attempts_before = _last_slurm_job(experiment, queue, run)
     state: State
     if counts(experiment, folder, record, shape):
         state = "reused" if run.reused_folder else "done"
     elif job is not None:
-        state = "queued" if job.is_pending else "running"
+        state = "running" if job.queued.state in ("RUNNING", "COMPLETING") else "queued"
     elif last is not None and last.wall_seconds is None and folder.is_running:
         state = "running"
-    elif job_log := _log_of_futile_job(experiment, queue, run, record):
+    elif job_log is not None and attempts_before == len(record.attempts):
+        # Its setup failed, or the gate was shut.
         state, error, log = "failed", "its Slurm job ended without starting it", job_log
     elif last is None:
         state = "pending"
     elif record.finished:
         state, error = "failed", "its table is not whole by the plan as amended"
     elif last.error in (None, INTERRUPTED):
-        state = "interrupted"
+        # Slurm's log tells whether it was cancelled, preempted, or out of time or memory.
+        state, log = "interrupted", (last.slurm_job and job_log) or log
     else:
         state, error = "failed", last.error
     return RunStatus(
@@ -90,15 +92,13 @@ def _status(experiment: Experiment, folder: RunFolder, shape: str, queue: Queue)
     )
 
 
-def _log_of_futile_job(
-    experiment: Experiment, queue: Queue, run: Run, record: RunRecord
-) -> Path | None:
-    """Of a Slurm job that began, but made no attempt: its setup failed, or the gate was shut."""
+def _last_slurm_job(experiment: Experiment, queue: Queue, run: Run) -> tuple[Path | None, int]:
+    """Its log, if it began, and how many attempts the run had had before."""
     if (submitted := queue.last_submission(run)) is None:
-        return None
+        return None, 0
     batch, index = submitted
     log = batch_log(experiment, batch, index)
-    return log if batch.tasks[index].attempts == len(record.attempts) and log.exists() else None
+    return log if log.exists() else None, batch.tasks[index].attempts
 
 
 def _tail(log: Path) -> list[str]:

@@ -1,8 +1,6 @@
 """Submits to Slurm what is neither finished nor queued: smoke run, arrays, then the verdict."""
 
-import logging
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
@@ -11,22 +9,17 @@ from expc.runtime.experiment import Experiment
 from expc.runtime.jobs import slurm
 from expc.runtime.jobs.batches import Queue, whole_ids, write_batch
 from expc.runtime.jobs.finished import finished_runs, record_finished, unfinished
-from expc.runtime.jobs.local import Progress, record_launch
+from expc.runtime.jobs.launching import record_launch
 from expc.runtime.jobs.preview import preview
 from expc.runtime.jobs.sbatch import sbatch_command
-from expc.runtime.jobs.smoke import require_smoke_passed, smoke_first
+from expc.runtime.jobs.smoke import smoke_first
 from expc.runtime.jobs.sole_runner import sole_runner
-from expc.runtime.jobs.states import require_finished
 from expc.runtime.jobs.steps import check_runnable
 from expc.runtime.jobs.store import RunFolder
 from expc.schemas.plan import Run
 from expc.schemas.resources import Resources
 from expc.schemas.run import Batch, Stage, Task, Tracker
 from expc.schemas.status import SlurmJob, Started
-
-log = logging.getLogger(__name__)
-
-_LONGEST_PAUSE_SECONDS = 60
 
 
 class Submission:
@@ -128,29 +121,3 @@ class Submission:
 def submit(experiment: Experiment, resources: Resources, track: Tracker | None) -> Started:
     with sole_runner(experiment):
         return Submission(experiment, resources, track).submit()
-
-
-def wait_for_queue(experiment: Experiment, progress: Progress) -> None:
-    """Until none of the experiment's jobs is left, telling of each run as its job leaves."""
-    queue, start = Queue.of(experiment), time.monotonic()
-    waiting = [run for run in experiment.plan.runs if queue.job_of(run)]
-    total, ended = len(waiting), count(1)
-    while queue.jobs:
-        time.sleep(min(_LONGEST_PAUSE_SECONDS, max(1, (time.monotonic() - start) / 20)))
-        try:
-            queue = Queue.of(experiment)
-        except JobError as error:
-            log.warning("warning: will ask Slurm again: %s", " ".join(str(error).split()))
-        for run in waiting:
-            if not queue.job_of(run) and (record := RunFolder.of(experiment, run).read()).attempts:
-                progress(run, record, next(ended), total)
-        waiting = [run for run in waiting if queue.job_of(run)]
-
-
-def close_submission(experiment: Experiment) -> None:
-    """After its jobs have ended: record the runs that finished, and raise unless all did."""
-    finished = finished_runs(experiment)
-    record_finished(experiment, finished)
-    if any(each.folder.run.name == experiment.plan.smoke for each in finished):
-        require_smoke_passed(experiment)
-    require_finished(experiment, experiment.plan.runs, Queue.if_known(experiment))

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from queue import SimpleQueue
 
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs.local import Progress
+from expc.runtime.jobs.launching import Progress
 from expc.runtime.paths import shown
 from expc.schemas.plan import Run
 from expc.schemas.run import RunRecord, Tracker

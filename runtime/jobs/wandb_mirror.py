@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,24 +28,22 @@ _DESTINATION = ("WANDB_BASE_URL", "WANDB_ENTITY", "WANDB_PROJECT", "WANDB_MODE")
 
 def mirror_run(experiment: Experiment, finished: FinishedRun) -> None:
     run, record = finished.folder.run, finished.record
-    if (tracked := _start(experiment, run.name, [run.key, digest_of(record)], run.arm)) is None:
+    identity = _identity(experiment, run.name, run.key, digest_of(record))
+    if _note(experiment, identity).exists():
         return
-    with tracked:
-        own = {"registration": experiment.registration, "run_key": run.key}
-        tracked.config.update(experiment.plan.params_of(run) | run.at | own)
+    config = experiment.plan.params_of(run) | run.at | {"run_key": run.key}
+    with _tracked(experiment, identity, run.name, run.arm, config) as tracked:
         tracked.define_metric("training/*", step_metric="training/step")
         for point in _curve(finished.folder.curve):
             tracked.log(point)
         tracked.summary.update(dict(_results(experiment, finished)))
-    _note_mirrored(experiment, tracked.id)
 
 
 def mirror_verdict(experiment: Experiment, verdict: Verdict) -> None:
-    content = [verdict.registration, verdict.data, verdict.verdict]
-    if (tracked := _start(experiment, "verdict", content, "verdict")) is None:
+    identity = _identity(experiment, verdict.registration, verdict.data, verdict.verdict)
+    if _note(experiment, identity).exists():
         return
-    with tracked:
-        tracked.config.update({"registration": verdict.registration, "data": verdict.data})
+    with _tracked(experiment, identity, "verdict", "verdict", {"data": verdict.data}) as tracked:
         tracked.summary.update(
             {
                 "verdict": verdict.verdict,
@@ -63,21 +61,25 @@ def mirror_verdict(experiment: Experiment, verdict: Verdict) -> None:
                 if (value := getattr(result, key, None)) is not None
             }
         )
-    _note_mirrored(experiment, tracked.id)
 
 
-def _start(experiment: Experiment, name: str, content: list[Any], kind: str) -> wandb.Run | None:
-    """None if the same content has been sent to the same place."""
+def _identity(experiment: Experiment, *content: str | None) -> str:
+    """The same for the same content sent to the same place, so that a retry makes no copy."""
     destination = [os.environ.get(each) for each in _DESTINATION]
-    identity = short(hash_document([experiment.plan.id, name, content, destination]))
-    if _note(experiment, identity).exists():
-        return None
-    return wandb.init(
+    return short(hash_document([experiment.plan.id, content, destination]))
+
+
+@contextmanager
+def _tracked(
+    experiment: Experiment, identity: str, name: str, kind: str, config: dict[str, Any]
+) -> Iterator[wandb.Run]:
+    with wandb.init(
         id=identity,
         name=name,
         project=os.environ.get("WANDB_PROJECT", experiment.plan.id),
         group=experiment.plan.id,
         job_type=kind,
+        config=config | {"registration": experiment.registration},
         dir=experiment.results,
         resume="allow",
         # This process's console, code and machine say nothing about the run.
@@ -89,15 +91,13 @@ def _start(experiment: Experiment, name: str, content: list[Any], kind: str) -> 
             x_disable_stats=True,
             x_save_requirements=False,
         ),
-    )
+    ) as tracked:
+        yield tracked
+    write_atomically(_note(experiment, identity), "", durable=False)
 
 
 def _note(experiment: Experiment, identity: str) -> Path:
     return experiment.results / "wandb" / "mirrored" / identity
-
-
-def _note_mirrored(experiment: Experiment, identity: str) -> None:
-    write_atomically(_note(experiment, identity), "", durable=False)
 
 
 def _curve(file: Path) -> Iterator[dict[str, float]]:

@@ -1,7 +1,6 @@
 """Against the real wandb, offline, so that nothing leaves the machine."""
 
 import json
-import os
 import struct
 from importlib.util import find_spec
 
@@ -18,13 +17,8 @@ printf 'step,loss,note\\n0,2.5,x\\n10,,y\\n20,0.5,z\\n' > "$folder/training.csv"
 
 
 @pytest.fixture(autouse=True)
-def offline(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith("WANDB_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("WANDB_MODE", "offline")
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
-    for name in ("DATA", "CACHE", "CONFIG"):
-        monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path / "wandb-home"))
+def offline(study, monkeypatch):
+    study.keep_wandb_offline(monkeypatch)
 
 
 def records(file):
@@ -55,7 +49,7 @@ def mirrored(study):
         for record in records(file):
             if record.HasField("run"):
                 run |= {"name": record.run.display_name, "project": record.run.project}
-            run["config"] |= values(record.config.update)
+                run["config"] = values(record.run.config.update)
             run["summary"] |= values(record.summary.update)
             run["history"] += [values(record.history.item)] * record.HasField("history")
         found.append(run)

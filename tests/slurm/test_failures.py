@@ -103,8 +103,8 @@ def test_a_requeued_task_starts_afresh(study):
     study.slurm("scontrol", "requeue", job)
     assert study.submit()["jobs"] == []
     assert study.states()["b-seed2"] == "queued"
-    # Slurm holds a requeued job back for two minutes.
-    study.slurm("scontrol", "update", f"job={job}", "StartTime=now")
+    # Slurm holds a requeued job back for two minutes. Too soon, and its node would refuse it.
+    study.slurm("scontrol", "update", f"job={job}", "StartTime=now+4")
     assert study.submit("--wait")["reads"]["gain"]["effect"] == 0.25
     assert [each.get("error") for each in study.attempts("b-seed2")[1:]] == ["interrupted", None]
 
@@ -129,4 +129,6 @@ def test_what_a_task_saves_at_slurms_time_limit_does_not_count(study):
     study.slurm("scontrol", "update", f"job={job}", "EndTime=now+1")
     study.drain()  # Slurm looks at limits every 30 seconds
     assert study.job(job)["JobState"] == "TIMEOUT"
-    assert study.states()["b-seed2"] == "interrupted"
+    status = study.status()["b-seed2"]
+    assert status["state"] == "interrupted"
+    assert "DUE TO TIME LIMIT" in (study.root / status["log"]).read_text()

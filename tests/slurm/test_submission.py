@@ -2,6 +2,7 @@ import json
 import shutil
 import socket
 import sys
+from importlib.util import find_spec
 
 import pytest
 from jobs_support import RUNS, SMOKE, until
@@ -131,3 +132,13 @@ def test_the_scripts_can_be_submitted_by_hand(study, monkeypatch, tmp_path):
     study.shell("bash", "generated/study/jobs/verdict.sbatch")
     assert json.loads((study.root / "results/study/verdict.json").read_text())["verdict"] == "HELD"
     assert study.kinds() == ["plan", "launch", "finished", "verdict"]
+
+
+@pytest.mark.skipif(not find_spec("wandb"), reason="wandb is not installed")
+def test_jobs_mirror_their_runs_and_the_verdict(study, monkeypatch):
+    study.keep_wandb_offline(monkeypatch)
+    study.register().hook("a-seed1", '[ -n "$SLURM_JOB_ID" ] || exit 1')
+    study.run(code=1)
+    study.submit("--track", "wandb")
+    study.drain()
+    assert len(list(study.root.glob("results/study/wandb/offline-run-*"))) == len(RUNS) + 1
