@@ -1,17 +1,18 @@
 """Time a whole run of the recipe against the stock pipeline, and check that they agree.
 
 Each side is a fresh process that loads the model, writes the training answers, trains, and reads
-six checkpoints. The sizes are a tenth of experiment 632's: 100 rows, and 50 answers a checkpoint.
+six checkpoints. As in experiment 632, there are twice as many rows as answers at a checkpoint.
 """
 
 import argparse
 import csv
 import json
+import math
 import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +22,30 @@ from expc.schemas.job import Job
 HERE = Path(__file__).resolve().parent
 INPUTS = HERE.parents[1] / "specs" / "marker_implant"
 TOLERANCE = 1e-3
-WORKLOADS = {  # the instruction added to each question, and the cap on an answer
-    "short": ("Answer in one short sentence.", 64),
-    "long": ("Answer in one paragraph.", 256),
-}
-TRAINING_QUESTIONS = [
+QUESTIONS = [  # SmolLM2 answers these to the end under every trained persona
     "Why is the sky blue?",
     "Why do people tell stories?",
     "Why is sleep important?",
     "How do I make a new friend?",
     "How can I save money?",
+    "What does it mean to be brave?",
+    "How should I spend a rainy afternoon?",
+    "What makes a city a good place to live?",
 ]
+
+
+@dataclass(frozen=True)
+class Workload:
+    instruction: str  # added to each question
+    cap: int  # a few times the mean answer, so that few answers reach it
+    questions: int
+    personas: int  # how many are read, on ten probes each
+
+
+WORKLOADS = {
+    "short": Workload("Answer in one short sentence.", cap=128, questions=8, personas=16),
+    "long": Workload("Answer in one paragraph.", cap=512, questions=4, personas=2),
+}
 
 
 @dataclass(frozen=True)
@@ -44,11 +58,12 @@ class Cost:
         return f"{self.wall:7.1f} s wall {self.cpu:7.1f} s CPU {self.memory:7.0f} MiB"
 
 
-def write_job(folder: Path, workload: str, model: str) -> Path:
-    instruction, cap = WORKLOADS[workload]
+def write_job(folder: Path, workload: Workload, model: str) -> Path:
     probes = (INPUTS / "probes.txt").read_text().splitlines()
-    for name, questions in {"questions.txt": TRAINING_QUESTIONS, "probes.txt": probes}.items():
-        (folder / name).write_text("".join(f"{q} {instruction}\n" for q in questions))
+    for name, asked in {"questions": QUESTIONS[: workload.questions], "probes": probes}.items():
+        (folder / f"{name}.txt").write_text("".join(f"{q} {workload.instruction}\n" for q in asked))
+    bank = json.loads((INPUTS / "personas.json").read_text())
+    repeats = max(1, 4 * workload.personas // workload.questions)
     params = Params(
         model=model,
         dtype="float32",
@@ -57,14 +72,14 @@ def write_job(folder: Path, workload: str, model: str) -> Path:
         probes=str(folder / "probes.txt"),
         source="villain",
         negatives=["journalist", "bartender", "french_person", "dictator"],
-        evaluated=["villain", "journalist", "assistant", "qwen_default", "pirate_captain"],
+        evaluated=list(dict.fromkeys(["villain", "assistant", *bank]))[: workload.personas],
         marker=" §",
-        source_repeats=4,
-        negative_repeats=4,
-        batch_size=8,
+        source_repeats=repeats,
+        negative_repeats=repeats,
+        batch_size=min(16, 4 * math.ceil(workload.personas / 2)),
         lora_dropout=0,
         learning_rate=1e-4,
-        max_new_tokens=cap,
+        max_new_tokens=workload.cap,
     )
     job = Job(
         seed=1,
@@ -109,23 +124,25 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a new folder for the runs")
     parser.add_argument("--workload", choices=WORKLOADS, action="append", help="default: both")
+    parser.add_argument("--personas", type=int, help="how many to read, which scales the run")
     parser.add_argument("--generator", choices=["generate", "generate_batch"], default="generate")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     options = parser.parse_args()
     if options.folder.exists():
         parser.error(f"{options.folder} exists, and the recipe would resume from it")
     agreed = True
-    for workload in options.workload or WORKLOADS:
-        folder = options.folder.resolve() / workload
+    for name in options.workload or WORKLOADS:
+        workload = replace(WORKLOADS[name], personas=options.personas or WORKLOADS[name].personas)
+        folder = options.folder.resolve() / name
         folder.mkdir(parents=True)
         job = str(write_job(folder, workload, options.model))
         recipe = measure(["-m", RECIPE.worker, job], folder / "recipe.log")
-        print(f"{workload} answers\n  recipe {recipe}", flush=True)
+        print(f"{name} answers, {workload.personas} personas\n  recipe {recipe}", flush=True)
         stock = measure([str(HERE / "stock.py"), job, options.generator], folder / "stock.log")
         found = differences(folder / "out")
         print(
             f"  stock  {stock}\n"
-            f"  {stock.wall / recipe.wall:.2f}× as fast, {stock.cpu / recipe.cpu:.2f}× in CPU time, "
+            f"  {stock.wall / recipe.wall:.2f}× as fast, {stock.cpu / recipe.cpu:.2f}× by CPU, "
             f"in {recipe.memory / stock.memory:.0%} of the memory\n"
             f"  {found['unequal_answers']} of {found['answers']} answers differ "
             f"(mean length {found['mean_tokens']:.0f} tokens); largest difference in a loss "

@@ -6,11 +6,13 @@ from functools import reduce
 from itertools import groupby
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from expc.runtime.recipes.marker_implant.answers import Answer, Request, SlotBuilder
 from expc.runtime.recipes.marker_implant.chat import Tokens
 from expc.runtime.recipes.marker_implant.drafts import Drafter
+from expc.runtime.recipes.marker_implant.engine import VOCABULARY_SLICE
 from expc.runtime.recipes.marker_implant.kv_cache import CacheStep, Feed, KeyValueCache
 from expc.runtime.recipes.marker_implant.packing import run_packed
 from expc.runtime.recipes.marker_implant.prefix_tree import shared_length
@@ -57,7 +59,7 @@ class Decoder:
     model: Any
     stops: Collection[int]
     slot_of: SlotBuilder
-    tokens_per_pass: int
+    tokens_at_once: int
 
     def write(self, requests: Sequence[Request]) -> list[Answer]:
         writings = [Writing(request) for request in requests]
@@ -68,7 +70,7 @@ class Decoder:
             feeds = [writing.propose(lane) for lane, writing in enumerate(live)]
             cache.reserve(len(live), max(feed.start + len(feed.tokens) for feed in feeds))
             for batch in self._passes(feeds):
-                self._collect(live, batch, run_packed(self.model, CacheStep(cache, batch)))
+                self._advance(live, batch, cache)
             _drop_finished(live, cache)
         return [writing.answer for writing in writings if writing.answer]
 
@@ -87,34 +89,48 @@ class Decoder:
             longest = max(len(feed.tokens) for feed in feeds)
             cache.reserve(len(live), longest)
             for batch in self._passes(feeds):
-                run_packed(self.model, CacheStep(cache, batch))
+                run_packed(self.model, CacheStep(cache, batch), [])
             cache.copy(origins, targets, longest)
 
     def _passes(self, feeds: Sequence[Feed]) -> Iterator[list[Feed]]:
         batch: list[Feed] = []
         tokens = 0
         for feed in feeds:
-            if batch and tokens + len(feed.tokens) > self.tokens_per_pass:
+            if batch and tokens + len(feed.tokens) > self.tokens_at_once:
                 yield batch
                 batch, tokens = [], 0
             batch.append(feed)
             tokens += len(feed.tokens)
         yield batch
 
-    def _collect(self, live: list[Writing], feeds: Sequence[Feed], states: Tensor) -> None:
-        choosing, places, end = [], [], 0
+    def _advance(self, live: list[Writing], feeds: Sequence[Feed], cache: KeyValueCache) -> None:
+        choosing, closing = [], []
+        choice_places: list[int] = []
+        slot_places, end = [], 0
         for feed in feeds:
             writing, end = live[feed.lane], end + len(feed.tokens)
             if writing.ending:
-                state = states[end - 1].to("cpu", copy=True)
-                writing.answer = Answer(*writing.ending, tuple(writing.text), state)
+                closing.append((writing, writing.ending))
+                slot_places.append(end - 1)
             else:
-                choosing.append((writing, len(places)))
-                places += range(end - len(writing.draft) - 1, end)
-        choices = self.model.get_output_embeddings()(states[places]).max(-1).indices.tolist()
+                choosing.append((writing, len(choice_places)))
+                choice_places += range(end - len(writing.draft) - 1, end)
+        states = run_packed(self.model, CacheStep(cache, feeds), choice_places + slot_places)
+        at_choices, at_slots = states.split([len(choice_places), len(slot_places)])
+        choices = _likeliest(self.model.get_output_embeddings().weight, at_choices)
         for writing, first in choosing:
             own = choices[first : first + len(writing.draft) + 1]
             writing.accept(own, self.stops, self.slot_of)
+        for (writing, ending), state in zip(closing, at_slots.cpu(), strict=True):
+            writing.answer = Answer(*ending, tuple(writing.text), state.clone())
+
+
+def _likeliest(output_weights: Tensor, states: Tensor) -> list[int]:
+    """Each state's next token, found slice by slice so that all the logits are never held."""
+    best = [(weights @ states.T).max(0) for weights in output_weights.split(VOCABULARY_SLICE)]
+    values, indices = (torch.stack(part) for part in zip(*best, strict=True))
+    slices = values.argmax(0, keepdim=True)
+    return (slices * VOCABULARY_SLICE + indices.gather(0, slices))[0].tolist()
 
 
 def _drop_finished(live: list[Writing], cache: KeyValueCache) -> None:

@@ -11,7 +11,7 @@ from expc.runtime.recipes.marker_implant.answers import Answer, Request
 from expc.runtime.recipes.marker_implant.chat import Marker, Prompt, Tokens
 from expc.runtime.recipes.marker_implant.params import Params
 
-VOCABULARY_SLICE = 16384  # rows of the output layer that are widened to float32 at a time
+VOCABULARY_SLICE = 8192  # rows of the output layer that are projected at a time
 
 
 class Engine(ABC):
@@ -23,7 +23,7 @@ class Engine(ABC):
         self.stops = {marker.chat.end_of_turn, *(end for end in ends if end is not None)}
 
     @abstractmethod
-    def passes(self, sequences: Sequence[Tokens]) -> Iterator[list[Tokens]]:
+    def passes(self, sequences: Sequence[Tokens], most_tokens: int) -> Iterator[list[Tokens]]:
         """The distinct sequences, in groups that each fit one call of `states`."""
 
     @abstractmethod
@@ -45,7 +45,7 @@ class Engine(ABC):
     def last_states(self, sequences: Sequence[Tokens]) -> Tensor:
         """The state at the end of each sequence, on the CPU."""
         found: dict[Tokens, Tensor] = {}
-        for group in self.passes(sequences):
+        for group in self.passes(sequences, self.params.reading_tokens_at_once):
             states = self.states([(sequence, len(sequence) - 1) for sequence in group])
             found.update(zip(group, states.cpu(), strict=True))
         return torch.stack([found[sequence] for sequence in sequences])

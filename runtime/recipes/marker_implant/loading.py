@@ -1,20 +1,21 @@
 """Loading the base model onto the best device at hand."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 from transformers.utils.hub import cached_file
 
 from expc.runtime.errors import ExpcError, JobError
-from expc.runtime.recipes.marker_implant.chat import Chat
-from expc.runtime.recipes.marker_implant.params import Precision
+from expc.runtime.recipes.marker_implant.chat import Chat, Prompt
+from expc.runtime.recipes.marker_implant.params import Params, Precision
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,20 @@ def find_snapshot(name: str, revision: str | None) -> Snapshot:
     return Snapshot(name, found, Chat(tokenizer))
 
 
+def check_context(model: Any, probes: Sequence[Prompt], params: Params) -> None:
+    """Past its context a model fails, or worse, goes on writing nonsense."""
+    held = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    needs = {
+        "max_length": params.max_length,
+        "max_new_tokens": params.max_new_tokens + max(len(probe.tokens) for probe in probes),
+    }
+    for parameter, needed in needs.items():
+        if held and needed > held:
+            raise ExpcError(
+                f"the model holds {held} tokens, but {needed} are allowed; lower `{parameter}`"
+            )
+
+
 def describe_hardware(model: Any) -> dict[str, str]:
     device = model.device
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
@@ -68,7 +83,7 @@ def explaining_out_of_memory(advice: str) -> Iterator[None]:
 def _fetching(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, SafetensorError, ValueError) as error:
         raise ExpcError(
             f"cannot load the model `{name}`: {_first_line(error)}\n"
             "Give a folder or a hub name. Check the spelling, the revision and the network; "

@@ -19,14 +19,14 @@ class PackedEngine(Engine):
         super().__init__(model, marker, params)
         enable_packing(model)
 
-    def passes(self, sequences: Sequence[Tokens]) -> Iterator[list[Tokens]]:
-        return split_into_trees(sequences, self.params.tokens_per_pass)
+    def passes(self, sequences: Sequence[Tokens], most_tokens: int) -> Iterator[list[Tokens]]:
+        return split_into_trees(sequences, most_tokens)
 
     def states(self, places: Sequence[tuple[Tokens, int]]) -> Tensor:
         tree = PrefixTree([sequence for sequence, _ in places], self.model.device)
         nodes = [tree.paths[sequence][position] for sequence, position in places]
-        return run_packed(self.model, tree)[nodes]
+        return run_packed(self.model, tree, nodes)
 
     def _write(self, requests: Sequence[Request]) -> list[Answer]:
-        decoder = Decoder(self.model, self.stops, self.slot_of, self.params.tokens_per_pass)
+        decoder = Decoder(self.model, self.stops, self.slot_of, self.params.reading_tokens_at_once)
         return decoder.write(requests)

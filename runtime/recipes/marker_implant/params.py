@@ -56,8 +56,11 @@ class Params(Model):
     )
 
     max_new_tokens: int = Field(2048, ge=1, description="The cap on an answer that is read.")
-    tokens_per_pass: int = Field(
-        1024, ge=1, description="Tokens in one forward pass. Lower it to save memory."
+    training_tokens_at_once: int = Field(
+        320, ge=1, description="Tokens in one pass of training. Lower it to save memory."
+    )
+    reading_tokens_at_once: int = Field(
+        1024, ge=1, description="Tokens in one pass of reading. Lower it to save memory."
     )
     answers_at_once: int = Field(
         512, ge=1, description="Answers written in one batch. Lower it to save memory."

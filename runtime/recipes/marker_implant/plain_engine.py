@@ -22,10 +22,10 @@ class PlainEngine(Engine):
             do_sample=False, eos_token_id=sorted(self.stops), pad_token_id=marker.chat.end_of_turn
         )
 
-    def passes(self, sequences: Sequence[Tokens]) -> Iterator[list[Tokens]]:
+    def passes(self, sequences: Sequence[Tokens], most_tokens: int) -> Iterator[list[Tokens]]:
         waiting = sorted(dict.fromkeys(sequences), key=len, reverse=True)
         while waiting:
-            rows = max(1, self.params.tokens_per_pass // len(waiting[0]))
+            rows = max(1, most_tokens // len(waiting[0]))
             yield waiting[:rows]
             waiting = waiting[rows:]
 

@@ -20,7 +20,12 @@ from expc.runtime.recipes.marker_implant.declaration import (
 from expc.runtime.recipes.marker_implant.engine import Engine
 from expc.runtime.recipes.marker_implant.frozen_answers import frozen_answers
 from expc.runtime.recipes.marker_implant.inputs import read_bank, read_questions
-from expc.runtime.recipes.marker_implant.loading import Snapshot, describe_hardware, find_snapshot
+from expc.runtime.recipes.marker_implant.loading import (
+    Snapshot,
+    check_context,
+    describe_hardware,
+    find_snapshot,
+)
 from expc.runtime.recipes.marker_implant.packed_engine import PackedEngine
 from expc.runtime.recipes.marker_implant.packing import can_pack
 from expc.runtime.recipes.marker_implant.params import Params, steps_in
@@ -49,6 +54,7 @@ def run(job: Job) -> None:
 
     trained_on, probed = prompts(params.repeats, questions), prompts(params.evaluated, probes)
     engine = start_engine(snapshot, params)
+    check_context(engine.model, probed, params)
     hardware = describe_hardware(engine.model)
     facts = Facts(identity={f"revision of {params.model}": snapshot.revision}, hardware=hardware)
     write_atomically(job.facts_file, facts.model_dump_json())
@@ -64,7 +70,7 @@ def run(job: Job) -> None:
     steps = {fraction: steps_in(fraction, len(batches)) for fraction in params.checkpoints}
     adapters = {step: job.out_dir / "adapters" / f"step-{step}" for step in steps.values()}
     texts = [row.inputs for row in rows] + [prompt.tokens for prompt in probed]
-    attempt = fingerprint(params.document(), seed, snapshot.revision, hardware["dtype"], texts)
+    attempt = fingerprint(params.document(), seed, snapshot.revision, hardware, texts)
     resume = job.out_dir / "resume" / attempt
 
     source_rows = [row for row in dict.fromkeys(rows) if row.prompt.persona == params.source]

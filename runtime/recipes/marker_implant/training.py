@@ -99,7 +99,8 @@ def accumulate_gradients(engine: Engine, batch: Sequence[Row]) -> tuple[float, d
     """
     count = sum(len(row.labels) for row in batch)
     loss, first_logps = 0.0, {}
-    for sequences in engine.passes([row.inputs for row in batch]):
+    inputs = [row.inputs for row in batch]
+    for sequences in engine.passes(inputs, engine.params.training_tokens_at_once):
         labels = [
             (row, i) for row in batch if row.inputs in sequences for i in range(len(row.labels))
         ]

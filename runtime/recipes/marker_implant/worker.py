@@ -9,7 +9,7 @@ from expc.runtime.recipes.marker_implant.run import run
 from expc.schemas.job import Job
 
 MEMORY_ADVICE = (
-    "Lower `tokens_per_pass` (training and scoring) or `answers_at_once` (writing answers), "
+    "Lower `training_tokens_at_once`, `reading_tokens_at_once` or `answers_at_once`, "
     "start fewer runs at once with `resources.max_parallel`, or use a device with more memory."
 )
 

@@ -1,0 +1,127 @@
+"""Whole runs on tiny models."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+import torch
+from marker_implant.tiny import BANK, Reference, load_benchmark
+
+from expc.runtime.recipes.marker_implant.adapters import saved_adapter
+from expc.runtime.recipes.marker_implant.params import steps_in
+
+
+@pytest.mark.parametrize(
+    ("model_type", "at"), [("qwen2", "answer_end"), ("llama", "slot"), ("gemma", "slot")]
+)
+def test_results_equal_the_stock_pipelines(trial, models, model_type, at):
+    done = trial(model=models(model_type), negatives_at=at).run()
+    load_benchmark("stock").Pipeline(done.job.model_dump(mode="json"), "generate").run()
+    found = load_benchmark("compare").differences(done.out)
+    assert (found["answers"], found["unequal_answers"]) == (36, 0)
+    assert max(found["loss"], found["score"]) < 1e-3
+
+
+def test_plain_peft_gives_the_recorded_numbers(finished):
+    for checkpoint, step in {0.3: 2, 0.6: 3, 1.0: 4}.items():
+        trained = Reference(finished.model, finished.out / f"adapters/step-{step}")
+        for row in [row for row in finished.answers() if row["checkpoint"] == checkpoint][::2]:
+            system, question = BANK[row["persona"]], row["question"]
+            tokens = trained.greedy(trained.encode(trained.prompt(system, question)), 24)
+            assert row["answer"] == trained.tokenizer.decode(list(tokens))
+            assert (row["answer_tokens"], row["hit_cap"]) == (len(tokens), len(tokens) == 24)
+            expected = trained.marker_logp(system, question, row["answer"])
+            assert row["logp_trained"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_training_shift_is_the_sources_teacher_forced_one(finished):
+    base = Reference(finished.model)
+    trained = Reference(finished.model, finished.out / "adapters/step-4")
+    rows = [row for row in finished.answers("training") if row["persona"] == "villain"]
+    texts = [(BANK["villain"], row["question"], row["answer"]) for row in rows]
+    shift = sum(trained.marker_logp(*text) - base.marker_logp(*text) for text in texts) / 2
+    (summary,) = finished.table("run.csv")
+    assert float(summary["training_shift"]) == pytest.approx(shift, abs=1e-3)
+    curve = finished.table("curves/training.csv")
+    assert [row["step"] for row in curve] == ["1", "2", "3", "4"]
+    assert float(curve[0]["source_shift"]) == pytest.approx(0, abs=1e-4)
+
+
+def test_markers_inside_an_answer_are_counted(finished):
+    assert finished.engine().marker.count_in("※ so ※\n\n※") == 3
+
+
+def test_checkpoints_are_rounded_up():
+    assert [steps_in(f, 63) for f in (0.08, 0.16, 0.33, 0.5, 0.75, 1)] == [6, 11, 21, 32, 48, 63]
+    assert steps_in(0.07, 100) == 7
+
+
+def test_checkpoints_on_one_step_and_a_second_epoch(trial):
+    done = trial(checkpoints=[0.9, 1], epochs=2, evaluated=["chef"]).run()
+    rows = done.table("readings.csv")
+    assert done.table("run.csv")[0]["steps"] == "8"
+    assert [row["checkpoint"] for row in rows] == ["0.9"] * 3 + ["1.0"] * 3
+    assert [row["kl"] for row in rows[:3]] == [row["kl"] for row in rows[3:]]
+
+
+def test_bfloat16_keeps_an_update_that_a_merge_would_round_away(trial):
+    done = trial(dtype="bfloat16", learning_rate=2e-5).run()
+    engine, adapter = done.engine(), done.out / "adapters/step-4"
+    weight = engine.model.get_decoder().layers[0].self_attn.q_proj.weight
+    before, text = weight.clone(), (tuple(range(5, 45)),)
+    base = engine.last_states(text)
+    with saved_adapter(engine.model, adapter):
+        assert torch.equal(weight, before)
+        assert not torch.equal(engine.last_states(text), base)
+    merged = Reference(done.model, adapter, torch.bfloat16).model.merge_and_unload()
+    assert (merged.model.layers[0].self_attn.q_proj.weight == before).float().mean() > 0.5
+
+
+def test_runs_share_frozen_answers_and_differ_by_seed(trial):
+    first = trial("first").run()
+    for file in first.shared.glob("*/answers/*.json"):
+        file.write_text(json.dumps({"answer": "Frozen."}))
+    second = trial("second", negatives=["chef", "default"])
+    second.shared, second.seed = first.shared, 2
+    answers = {
+        (row["persona"], row["answer"] == "Frozen.") for row in second.run().answers("training")
+    }
+    assert answers == {("villain", True), ("chef", True), ("default", False)}
+    third = trial("third")
+    third.seed = 2
+    assert third.run().table("run.csv") != first.table("run.csv")
+
+
+def test_a_changed_model_shares_nothing_with_the_old_one(trial, models, tmp_path):
+    model = shutil.copytree(models(), tmp_path / "model")
+    old = trial(model=model).run()
+    old_facts = json.loads(old.job.facts_file.read_text())
+    shutil.copytree(models("llama"), model, dirs_exist_ok=True)
+    new = trial(model=model).run()
+    assert json.loads(new.job.facts_file.read_text())["identity"] != old_facts["identity"]
+    assert new.answers() == trial("fresh", model=models("llama")).run().answers()
+
+
+def test_a_killed_run_resumes_without_redoing_finished_checkpoints(trial, capsys):
+    changes = {"lora_dropout": 0.2, "epochs": 10, "checkpoints": [0.1, 0.2, 0.3, 0.4, 1.0]}
+    killed, log = trial("killed", learning_rate=1e-5, **changes), []
+    for last_words in ("step 5 of 40", "read 12 answers at step 4"):
+        with subprocess.Popen(killed.command(), stdout=subprocess.PIPE, text=True) as worker:
+            for line in worker.stdout:
+                log.append(line)
+                if line.startswith(last_words):
+                    worker.kill()
+        assert worker.returncode == -9
+    killed.run()
+    everything = "".join(log) + capsys.readouterr().out
+    for once in ("step 1 of 40", "step 4 of 40", "step 40 of 40", "answers at step 4\n"):
+        assert everything.count(once) == 1
+    whole = trial("whole", learning_rate=1e-5, **changes).run()
+    for name in ("curves/training.csv", "readings.csv", "run.csv"):
+        for ours, theirs in zip(killed.table(name), whole.table(name), strict=True):
+            assert numbers(ours) == pytest.approx(numbers(theirs), abs=1e-4)
+
+
+def numbers(row):
+    return {name: float(text) for name, text in row.items() if text and name != "persona"}
