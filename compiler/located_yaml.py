@@ -15,10 +15,11 @@ from expc.compiler.diagnostics import Diagnostic, SourceFile, Span, SpecError
 from expc.runtime import limits
 from expc.runtime.errors import ExpcError
 from expc.runtime.paths import shown
-from expc.runtime.results.text import decode
+from expc.runtime.results.text import encoding_of
 
 Key = tuple[str | int, ...]  # the way to a value: ("reads", "gain", "held")
 _TAG = "tag:yaml.org,2002:"
+_NO_BREAK_SPACE = re.compile(r"^ *(?:(?:-|[\w.-]+:) *)?\xa0", re.MULTILINE)  # from a web page
 _QUOTE_IT = "quote it, or write the mapping with one key on each line"
 
 
@@ -43,11 +44,15 @@ class Document:
 
 
 def load_yaml(path: Path) -> Document:
-    file = SourceFile(shown(path), _read_text(path))
+    file, doubts = _read_text(path)
     yaml = YAML(typ="safe", pure=True)
     everywhere = Span(file, 0, 0)
     if directive := re.search(r"^%YAML +(?!1\.2\b)\S+", file.text, re.MULTILINE):
         raise SpecError([Span(file, *directive.span()).diagnostic("specs are YAML 1.2")])
+    if space := _NO_BREAK_SPACE.search(file.text):
+        where = Span(file, space.end() - 1, space.end())
+        message = "this is a no-break space, which YAML takes for part of a name"
+        raise SpecError([where.diagnostic(message, "replace each with an ordinary space")])
     try:
         with warnings.catch_warnings(action="ignore"):
             node = yaml.compose(file.text)
@@ -63,6 +68,7 @@ def load_yaml(path: Path) -> Document:
         message = "a spec is a mapping that starts with `expc: 1`"
         raise SpecError([everywhere.diagnostic(message, "`expc init` writes one to start from")])
     reader = _Reader(file, yaml)
+    reader.document.diagnostics += doubts
     reader.document.data = reader.read(node, ())
     return reader.document
 
@@ -70,12 +76,20 @@ def load_yaml(path: Path) -> Document:
 _TOO_DEEP = f"the spec is nested more than {limits.SPEC_DEPTH} deep, or refers to itself"
 
 
-def _read_text(path: Path) -> str:
+def _read_text(path: Path) -> tuple[SourceFile, list[Diagnostic]]:
     if not path.is_file():
         raise ExpcError(f"{shown(path)}: no such file")
     if path.stat().st_size > limits.SPEC_BYTES:
         raise ExpcError(f"{shown(path)}: a spec may have at most {limits.SPEC_BYTES:,} bytes")
-    return re.sub(r"\r\n?", "\n", decode(path.read_bytes(), shown(path)))
+    content = path.read_bytes()
+    encoding = encoding_of(content, shown(path))
+    file = SourceFile(shown(path), re.sub(r"\r\n?", "\n", content.decode(encoding)))
+    if encoding.startswith("utf"):
+        return file, []
+    at = next(i for i, character in enumerate(file.text) if not character.isascii())
+    message = "the spec is not UTF-8, so it is read as Windows-1252"
+    hint = "if this line does not look right, save the spec as UTF-8"
+    return file, [Span(file, at, at + 1).diagnostic(message, hint, "warning")]
 
 
 def _syntax_error(file: SourceFile, error: MarkedYAMLError) -> Diagnostic:

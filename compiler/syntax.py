@@ -18,7 +18,7 @@ _HINTS = {
     r"\|": "write `or`, or `abs(x)` for a size",
     r"!(?!=)": "write `not`",
     r"=[<>]": "write `>=` or `<=`",
-    r"[≤≥≠−×÷“”‘’]": "use plain ASCII: `<=`, `>=`, `!=`, `-`, `*`, `/` and straight quotes",  # noqa: RUF001
+    r"[≤≥≠−–—×÷“”‘’]": "use plain ASCII: `<=`, `>=`, `!=`, `-`, `*`, `/` and straight quotes",  # noqa: RUF001
     r"\d%": "write a percentage as a fraction: 0.05",
     r"^[^(]*(?<![<>=!])=(?!=)": "write `==` to compare",
 }

@@ -10,6 +10,8 @@ import numpy as np
 from expc.runtime.analysis.array import OBSERVED, VOID, Array, Axes
 from expc.schemas.plan import Plan, Run
 
+_HASHED_TOGETHER = 1 << 15  # few enough to stay in the processor's cache
+
 
 @dataclass(frozen=True)
 class Data:
@@ -29,9 +31,11 @@ class Data:
                 levels = [[dim, *levels] for dim, levels in array.axes.items()]
                 digest.update(json.dumps([name, levels]).encode())
                 digest.update(np.packbits(observed).data)
-                for row in array.values.reshape(len(array.values), -1):
-                    # Adding 0 makes -0.0 the same as 0.0.
-                    digest.update(np.where(np.isfinite(row), row + 0.0, np.inf).data)
+                values = array.values.reshape(-1)
+                for start in range(0, len(values), _HASHED_TOGETHER):
+                    part = values[start : start + _HASHED_TOGETHER] + 0.0  # -0.0 becomes 0.0
+                    part[~np.isfinite(part)] = np.inf
+                    digest.update(part.data)
         return "sha256:" + digest.hexdigest()
 
     def without(self, plan: Plan, runs: Iterable[Run]) -> "Data":

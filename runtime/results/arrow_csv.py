@@ -14,7 +14,7 @@ import pyarrow.csv as arrow_csv
 
 from expc.runtime import limits
 from expc.runtime.errors import ExpcError
-from expc.runtime.results.arrow_columns import Vocabulary, values_of
+from expc.runtime.results.arrow_columns import Vocabulary, rows_worth_coding, values_of
 from expc.runtime.results.batch import Batch
 from expc.runtime.results.delimited import Layout
 from expc.runtime.results.headers import Wanted
@@ -31,9 +31,8 @@ def read_blocks(opened: Opener, layout: Layout, wanted: Wanted) -> Iterator[Batc
     row_bytes = max((len(",".join(row)) for row in layout.sample[:100]), default=1)
 
     def block_bytes() -> int:
-        # Each block goes over all the labels so far, so it should have more rows than that.
-        labels = max((len(each.labels) for each in vocabularies.values()), default=0)
-        return max(BLOCK_BYTES, min(2 * labels * row_bytes, 16 * BLOCK_BYTES))
+        worth = rows_worth_coding(vocabularies.values()) * row_bytes
+        return max(BLOCK_BYTES, min(worth, 10 * BLOCK_BYTES))
 
     parse = partial(_parse, layout, _types(layout, wanted))
     start, lines = 0, _Lines(opened, layout)
@@ -78,10 +77,14 @@ def _types(layout: Layout, wanted: Wanted) -> list[dict[str, Any]]:
     text = {str(position): pa.string() for position in layout.columns.values()}
     likely, labels = dict(text), {i for n, i in layout.columns.items() if n not in wanted.values}
     for position in layout.columns.values():
-        if position not in labels and not layout.decimal_comma:
+        if position not in labels:
             likely[str(position)] = pa.float64()
         elif position in labels and all(row[position].isdigit() for row in layout.sample):
             likely[str(position)] = pa.int64()
+        elif position in labels and 10 * len({row[position] for row in layout.sample}) < len(
+            layout.sample
+        ):
+            likely[str(position)] = pa.dictionary(pa.int32(), pa.string())
     return [likely, text]
 
 
@@ -96,7 +99,10 @@ def _parse(layout: Layout, attempts: list[dict[str, Any]], block: bytes) -> Any:
     parse = arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=quoted)
     for types in attempts:
         convert = arrow_csv.ConvertOptions(
-            include_columns=list(types), column_types=types, null_values=[""]
+            include_columns=list(types),
+            column_types=types,
+            null_values=[""],
+            decimal_point="," if layout.decimal_comma else ".",
         )
         with suppress(pa.ArrowInvalid):
             table = arrow_csv.read_csv(pa.BufferReader(block), read, parse, convert)

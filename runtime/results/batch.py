@@ -25,6 +25,7 @@ class Coded:
 
     codes: Positions
     labels: Sequence[object]
+    are_levels: bool = False  # known to be distinct, and each a level just as it is written
 
     @staticmethod
     def of(cells: Sequence[object]) -> "Coded":
@@ -40,7 +41,7 @@ class Coded:
         return Coded(np.zeros(size, np.intp), [label])
 
     def take(self, rows: Positions) -> "Coded":
-        return Coded(self.codes[rows], self.labels)
+        return replace(self, codes=self.codes.take(rows))
 
     def used(self) -> "Coded":
         """The same, with only the labels that some row has."""

@@ -11,8 +11,10 @@ _EMPTY = {"", "na", "n/a", "#n/a", "null", "none", "<na>"}
 _TRUTHS = {"true": 1, "false": 0}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 _DECIMAL = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)")
-# No number starts like this, which spares most labels the patterns above.
-_WORD = re.compile(r"(?!(true|false)$)[a-z_][ -~]*[!-~]", re.IGNORECASE | re.ASCII)
+# Plain text that is a level just as it is written. Most labels are.
+is_word = re.compile(
+    rf"(?!(true|false|{_DECIMAL.pattern})$)[!-~]([ -~]*[!-~])?", re.IGNORECASE | re.ASCII
+).fullmatch
 
 _EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a thousand and more, or one and a bit
 _WITH_COMMA = re.compile(r"[+-]?[0-9]*,[0-9]+(e[+-]?[0-9]+)?")
@@ -61,15 +63,12 @@ def _spelled(cell: str, decimal_comma: bool) -> int | float:
     return number
 
 
-def writes_decimal_commas(cells: Iterable[str], likely: bool) -> bool:
-    """By a sample of a table's cells. If they leave it open, `likely` decides."""
-    texts = set(map(_plain, cells))
-    clear = [text for text in texts if not _EITHER.fullmatch(text)]
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The one that these cells clearly use, if any."""
+    clear = [text for text in map(_plain, set(cells)) if not _EITHER.fullmatch(text)]
     if any("." in text and _DECIMAL.fullmatch(text) for text in clear):
-        return False
-    if any(map(_WITH_COMMA.fullmatch, clear)):
-        return True
-    return likely and any(map(_WITH_COMMA.fullmatch, texts))
+        return "."
+    return "," if any(map(_WITH_COMMA.fullmatch, clear)) else None
 
 
 def as_level(cell: object) -> Level | None:
@@ -78,7 +77,7 @@ def as_level(cell: object) -> Level | None:
         return cell
     if isinstance(cell, int | float):
         number: int | float | None = cell
-    elif _WORD.fullmatch(text := str(cell)):
+    elif is_word(text := str(cell)):
         return text
     elif (number := _numeric(_plain(text))) is None or not abs(number) < math.inf:
         return unicodedata.normalize("NFC", text.strip()) or None

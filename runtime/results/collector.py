@@ -116,7 +116,7 @@ class Collector:
         # A wide table may repeat a run's one `steps` on each of that run's rows.
         may_repeat = any(dim in batch.fields and dim not in dims for dim in self.indexes)
         try:
-            column.store(cells.astype(np.intp), values, serials, may_repeat)
+            column.store(cells, values, serials, may_repeat)
         except RepeatError as repeat:
             cell = self._describe(dims, np.unravel_index(repeat.cell, column.values.shape))
             first, second = map(self._place, repeat.serials)

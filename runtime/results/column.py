@@ -43,6 +43,12 @@ class Column:
                 row = int(repeated.argmax())
                 raise RepeatError(int(cells[row]), [int(others[row]), int(serials[row])])
 
+        if len(cells) and cells[-1] - cells[0] == len(cells) - 1:
+            span = slice(cells[0], cells[-1] + 1)
+            if (cells[1:] > cells[:-1]).all() and not origin[span].any():  # a sorted table's rows
+                origin[span], stored[span] = serials, values
+                return
+        cells = cells.astype(np.intp)
         earlier = origin.take(cells)
         refuse(earlier, earlier != 0)
         origin[cells], stored[cells] = serials, values
@@ -55,7 +61,8 @@ class Column:
         values, state = np.ascontiguousarray(self.values[part]), np.full(shape, OBSERVED)
         if not (finite := np.isfinite(values)).all():
             state[~finite] |= NOT_FINITE
-        if (empty := self.origin[part] == 0).any():
+        if not self.origin[part].all():
+            empty = self.origin[part] == 0
             state[empty] = MISSING | UNSEEN
             state[empty & self.mentioned[part]] = MISSING
         return values, state

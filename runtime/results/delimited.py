@@ -8,7 +8,7 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +16,7 @@ from expc.runtime import limits
 from expc.runtime.errors import ExpcError
 from expc.runtime.paths import shown
 from expc.runtime.results.batch import Batch, Coded, line_place
-from expc.runtime.results.cells import writes_decimal_commas
+from expc.runtime.results.cells import decimal_mark
 from expc.runtime.results.headers import TITLE_ROWS, Wanted, find_header
 from expc.runtime.results.text import encoding_of, not_text
 
@@ -122,12 +122,12 @@ def _layout(text: str, wanted: Wanted, name: str, usual: str) -> Layout:
     (end, header), *below = _top(text, delimiter, _SAMPLE_ROWS)[position:] or [(0, [])]
     columns = wanted.columns(header, f"{name}:{end}")
     sample = [cells for _, cells in below if len(cells) == len(header)]
-    telling = [i for column, i in columns.items() if column not in wanted.labels]
-    cells = {row[i] for row in sample for i in telling}
-    decimal_comma = any("," in cell for cell in cells) and writes_decimal_commas(
-        cells, likely=delimiter == ";"
-    )
-    return Layout(name, delimiter, len(header), columns, end, decimal_comma, sample)
+    values = [i for column, i in columns.items() if column not in wanted.labels]
+    mark = decimal_mark(row[i] for row in sample for i in values)
+    if mark is None and delimiter != ",":
+        # Semicolons are what spreadsheets write where the comma is the decimal mark.
+        mark = decimal_mark(chain(*sample)) or ("," if delimiter == ";" else ".")
+    return Layout(name, delimiter, len(header), columns, end, mark == ",", sample)
 
 
 def _top(text: str, delimiter: str, count: int) -> list[Record]:

@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import count
+from typing import Any
 
 import numpy as np
 
 from expc.runtime import limits
 from expc.runtime.errors import ExpcError, did_you_mean
-from expc.runtime.results.batch import WHOLE_NUMBERS, Batch, Positions
-from expc.runtime.results.cells import NotANumberError, as_level, as_number
+from expc.runtime.results.batch import WHOLE_NUMBERS, Batch, Coded, Positions
+from expc.runtime.results.cells import NotANumberError, as_level, as_number, is_empty
 from expc.schemas.base import Level, level_text
 from expc.schemas.plan import Dimension
 
 BLANK = -1
 UNREGISTERED = -2
 _NOT_YET = -3
+_MOST_WRONG = 20  # labels that are looked at to find the first wrong row
 
 
 class LevelIndex:
@@ -28,7 +31,8 @@ class LevelIndex:
         """`labels` gives levels another name that tables may use."""
         self.name, self.dimension, self.skip_unregistered = name, dimension, skip_unregistered
         self.levels: list[Level] = list(dimension.levels or ())  # the data's, in order of arrival
-        self._by_level = {as_level(level): i for i, level in enumerate(self.levels)}
+        self._index: dict[Level | None, int] = {}
+        self._indexed = 0
         self._by_label: dict[Level | None, list[Level]] = {}
         for level, label in (labels or {}).items():
             self._by_label.setdefault(as_level(label), []).append(level)
@@ -53,37 +57,50 @@ class LevelIndex:
             return at
         is_new = np.zeros(len(self._table), bool)
         is_new[field.codes[at == _NOT_YET]] = True
-        new = np.flatnonzero(is_new)
-        labels = [field.labels[code] for code in new.tolist()]
-        try:
-            self._table[new] = self._find_all(labels, batch.decimal_comma)
-        except ExpcError:
-            for row in np.flatnonzero(at == _NOT_YET).tolist():
+        if not self._admit_together(field, new := np.flatnonzero(is_new)):
+            wrong: dict[int, ExpcError] = {}
+            for code in new.tolist():
                 try:
-                    self.position(field.labels[field.codes[row]], batch.decimal_comma)
+                    self._table[code] = self.position(field.labels[code], batch.decimal_comma)
                 except ExpcError as error:
-                    raise ExpcError(f"{batch.place(row)}: {error}") from None
-            raise
+                    wrong[code] = error
+                    if len(wrong) == _MOST_WRONG:
+                        break
+            if wrong:
+                row = int(np.isin(field.codes, list(wrong)).argmax())
+                raise ExpcError(f"{batch.place(row)}: {wrong[int(field.codes[row])]}")
         return self._table.take(field.codes)
 
-    def _find_all(self, labels: Sequence[object], decimal_comma: bool) -> list[int]:
-        if self.dimension.count is not None:
-            # There may be a million, so they are admitted together.
-            levels, known = list(map(as_level, labels)), self._by_level
-            new = [each for each in dict.fromkeys(levels) if each not in known and each is not None]
-            if len(self.levels) + len(new) <= self.dimension.count:
-                known.update(
-                    zip(new, range(len(self.levels), len(self.levels) + len(new)), strict=True)
-                )
-                self.levels += new
-                return [known.get(level, BLANK) for level in levels]
-        return [self.position(label, decimal_comma) for label in labels]
+    def _admit_together(self, field: Coded, codes: Positions) -> bool:
+        """If these labels are sure to be new levels. There may be a million items."""
+        first, end = len(self.levels), len(self.levels) + len(codes)
+        if not field.are_levels or end > (self.dimension.count or 0):
+            return False
+        if np.count_nonzero(self._table >= 0) != first:  # some came from other labels
+            return False
+        self._table[codes] = np.arange(first, end)
+        is_whole = field.labels is WHOLE_NUMBERS
+        self.levels += codes.tolist() if is_whole else map(field.labels.__getitem__, codes.tolist())  # type: ignore[arg-type]
+        return True
+
+    @property
+    def _by_level(self) -> dict[Level | None, int]:
+        """Brought up to date only when it is needed."""
+        if (done := self._indexed) < len(self.levels):
+            new = (
+                self.levels[done:] if self.dimension.levels is None else map(as_level, self.levels)
+            )
+            self._index.update(zip(new, count(done), strict=False))
+            self._indexed = len(self.levels)
+        return self._index
 
     def position(self, label: object, decimal_comma: bool = False) -> int:
         """BLANK for an empty label. Raises ExpcError, without a place, for a wrong one."""
         level = as_level(label)
         if level is None:
             return BLANK
+        if self.dimension.count is None and level not in self._by_level and is_empty(level):
+            return BLANK  # R's `NA`, unless that is a level
         if self.dimension.ragged:
             level = self._as_number(label, decimal_comma)
         elif level not in self._by_level and self.dimension.levels is not None:
@@ -129,7 +146,6 @@ class LevelIndex:
             )
         if len(self.levels) == limits.LEVELS:
             raise ExpcError(f"`{self.name}` has more than the limit of {limits.LEVELS:,} levels")
-        self._by_level[level] = len(self.levels)
         self.levels.append(level)
 
     def in_order(self) -> tuple[Positions | None, tuple[Level, ...]]:
@@ -140,11 +156,16 @@ class LevelIndex:
         """
         if self.dimension.levels is not None:
             return None, tuple(self.levels)
-        texts = [level for level in self.levels if isinstance(level, str)]
-        numbers = [level for level in self.levels if not isinstance(level, str)]
-        named: list[Level] = [*sorted(numbers), *sorted(texts)]
+        named, kinds = self.levels, set(map(type, self.levels))
+        if kinds == {int} and (numbers := np.array(named)).dtype == np.int64:
+            order = numbers.argsort()
+            named = numbers[order].tolist()
+        else:
+            keys: list[Any] = named if len(kinds) == 1 else [(isinstance(x, str), x) for x in named]
+            order = np.array(sorted(range(len(named)), key=keys.__getitem__), np.intp)
+            named = list(map(named.__getitem__, order.tolist()))
         unnamed = range(len(named), self.size)
         levels = (*named, *(f"<unnamed {i + 1}>" for i in unnamed))
-        if named == self.levels:
+        if (order[1:] > order[:-1]).all():
             return None, levels
-        return np.array([*map(self._by_level.__getitem__, named), *unnamed]), levels
+        return np.append(order, np.arange(len(named), self.size)), levels

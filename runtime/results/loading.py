@@ -1,8 +1,8 @@
 """An experiment's results, from its own runs or from files that are given."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from expc.runtime.analysis.data import Data
@@ -24,15 +24,17 @@ class Results:
     given: Sequence[Given]
     imported: bool
     notes: Sequence[str] = ()  # what a verdict must disclose about how they were read
+    hashing: Future[dict[Path, str]] | None = None
 
     @property
     def paths(self) -> list[Path]:
         """The files and folders that were given."""
         return [each for each in self.given if isinstance(each, Path)]
 
-    @cached_property
+    @property
     def hashes(self) -> dict[Path, str]:
-        return {file: hash_file(file) for file in self.files}
+        """Of `files`."""
+        return self.hashing.result() if self.hashing else {}
 
 
 def load_results(
@@ -52,5 +54,9 @@ def load_results(
         raise ExpcError("this spec has no `run`, so say where its results are: --results PATH")
     readings = read_results(collector, experiment.paths.root, given)
     files = files_of(readings) if all(isinstance(each, Path) for each in given) else []
+    # Hashing a large table takes as long as judging it, so the two go side by side.
+    pool = ThreadPoolExecutor(1)
+    hashing = pool.submit(lambda: {file: hash_file(file) for file in files})
+    pool.shutdown(wait=False)
     notes = notes_on(plan, readings)
-    return Results(collector.data(), [], files, given, imported=True, notes=notes)
+    return Results(collector.data(), [], files, given, imported=True, notes=notes, hashing=hashing)

@@ -50,6 +50,7 @@ SAME = {
     "unicode minus": lambda t: t.replace("-", "−"),
     "guarded minus": lambda t: t.replace("-", "'-"),
     "exponent": lambda t: t.replace("0.75", "7.5E-01"),
+    "R's NA for a level": lambda t: t + 'base,42,NA,NA,"0"\n',
     "labels": labelled,
 }
 
@@ -64,6 +65,11 @@ REFUSED = {
     "thousands, European": (
         lambda t: european(t).replace("2,125", "2.125"),
         "t.csv:8: ",
+        "group thousands",
+    ),
+    "semicolons, and no clear mark": (
+        lambda t: "arm;seed;solved\nbase;42;1\nbase;137;1.250\n",
+        "t.csv:3: ",
         "group thousands",
     ),
     "bare decimal comma": (lambda t: t.replace("0.75", "0,75"), "t.csv:3: ", "6 cells"),
@@ -128,4 +134,18 @@ def test_ragged_levels_with_decimal_commas(project):
 def test_a_spec_from_a_windows_editor_keeps_its_registration(study, encoding, line_end):
     spec = study.project.root / "spec.yaml"
     spec.write_bytes(study.spec.replace("\n", line_end).encode(encoding))
-    assert study.project.expc("check", spec, "--json").json["state"] == "registered"
+    checked = study.project.expc("check", spec, "--json").json
+    assert checked["state"] == "registered"
+    assert len(checked["warnings"]) == (encoding == "cp1252")
+
+
+def test_a_no_break_space_in_a_spec_is_named(study):
+    study.project.edit("spec.yaml", "id: tables", "id:\xa0tables")
+    message = study.project.expc("check", "spec.yaml", code=2).err
+    assert message.startswith("spec.yaml:2:4: error: this is a no-break space")
+
+
+@pytest.mark.parametrize("cell", ['"1,234.5"', '"1.234,5"', '"1 234,5"', "1'234.5", "1.2345E3"])
+def test_grouping_that_is_not_ambiguous(study, cell):
+    verdict = study.verdict("t.csv", study.clean.replace("2.875", cell))
+    assert verdict["reads"]["gain"]["effect"] == study.effect + (1234.5 - 2.875) / 4
