@@ -35,7 +35,7 @@ class Processes:
 
     def __init__(self, root: Path, variables: Mapping[str, str]) -> None:
         self._root = root
-        self._variables = {**variables, "PYTHONUNBUFFERED": "1"}
+        self._variables = {**variables, "PWD": str(root), "PYTHONUNBUFFERED": "1"}
         self._live: set[Process] = set()
         self.stopping = False
 

@@ -58,7 +58,7 @@ class Submission:
             accepted = plural(sum(len(job.runs) for job in jobs), "run")
             outcome = f"it had accepted {accepted} of {len(runs):,}; run again to submit the rest"
             raise JobError(
-                f"Slurm refused the submission: {error}\n"
+                f"could not submit to Slurm: {error}\n"
                 + (outcome if jobs else "nothing was submitted")
             ) from None
         if jobs:  # an earlier verdict job would not wait for these
