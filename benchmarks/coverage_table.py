@@ -30,7 +30,11 @@ arms:
   b: {{seeds: {b}}}
 results:
   dimensions: {{experiment: {experiments}, setting: [1, 2, 3]}}
-  columns: {{x: [experiment], y: [experiment], val: [experiment, setting], test: [experiment, setting]}}
+  columns:
+    x: [experiment]
+    y: [experiment]
+    val: [experiment, setting]
+    test: [experiment, setting]
 reads:
   read:
     {read}

@@ -21,7 +21,8 @@ from expc.compiler.driver import compile_spec
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.judge import judge
 from expc.runtime.analysis.power_assumptions import Question, assumptions
-from expc.runtime.analysis.power_simulation import Setting, Simulator
+from expc.runtime.analysis.power_batch import Setting
+from expc.runtime.analysis.power_simulation import Simulator
 from expc.runtime.paths import Paths
 from expc.runtime.results.pilot import read_pilot
 
@@ -63,7 +64,7 @@ def rows(folder):
     for name, seconds in {
         "A loop over single verdicts (scaled up)": loop,
         "The simulator, at one true effect": np.median([simulated(plan, pilot) for _ in range(3)]),
-        "`expc power --no-plot`: at 12 true effects, and at other seed counts": without_plot.seconds,
+        "`expc power --no-plot`: at 12 true effects and other seed counts": without_plot.seconds,
         "`expc power`: the same, and the plot": with_plot.seconds,
     }.items():
         yield name, f"{seconds:.2f}", f"{loop / seconds:,.0f}×"

@@ -16,7 +16,7 @@ from expc.runtime.analysis.dependence import (
     shuffled_dimension,
     sources_of,
 )
-from expc.runtime.analysis.inference import family_size, same_family
+from expc.runtime.analysis.families import family_size, same_family
 from expc.runtime.analysis.permutation import arrangements, most_exact, orderings
 from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail
 from expc.runtime.errors import did_you_mean

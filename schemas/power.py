@@ -51,7 +51,7 @@ class Member(Model):
     freedom: int | None = Field(description="The pilot's degrees of freedom. Null if stated.")
     pilot_effect: float | None = Field(description="The effect in the pilot.")
     assumed_effect: float = Field(description="The true effect, wherever no other is given.")
-    basis: Literal["stated", "no difference", "pilot", "inside the band"] = Field(
+    basis: Literal["stated", "no difference", "pilot", "baseline", "inside the band"] = Field(
         description="Where `assumed_effect` comes from."
     )
     band: Band | None = Field(description="Null without seeds in a pilot.")

@@ -11,6 +11,7 @@ import numpy as np
 from expc.runtime.analysis.array import Floats
 from expc.runtime.analysis.progress import chunks
 from expc.runtime.analysis.resampling import Random, Resampler
+from expc.runtime.analysis.samples import Indices
 from expc.runtime.analysis.statistics import equal
 from expc.runtime.analysis.t_test import satterthwaite
 from expc.runtime.analysis.tails import Tails
@@ -42,42 +43,58 @@ class _Scale:
         return np.asarray(stdtr(self.freedom, z / self.widening))
 
 
-def bootstrap(resampler: Resampler, random: Random, count: int, tail: float) -> Tails:
+class Bootstrap:
     """The p-values invert the interval: p is below its level just when the interval omits zero."""
-    from scipy.special import ndtri
 
-    observed = resampler.observed()
-    draws = np.empty((len(observed), count))
-    for chunk in chunks(count, resampler.cells, "bootstrap"):
-        draws[:, chunk] = resampler.drawn(random, chunk.stop - chunk.start)
-    draws.sort(axis=-1)
-    # A draw with no value, such as a ratio over zero, counts against the claim on either side.
-    lost = np.isnan(draws).sum(axis=-1)
-    at_most, at_least = _counts_around(draws, observed)
-    bias = ndtri(0.5 + (at_most - at_least) / (2 * (count - lost)))
-    lower = _Scale(bias, *_jackknife(resampler))
-    upper = replace(lower, bias=-lower.bias, acceleration=-lower.acceleration)
+    def __init__(self, resampler: Resampler, random: Random, count: int, tail: float) -> None:
+        """`tail` is the chance left beyond each bound."""
+        from scipy.special import ndtri
 
-    def bound(scale: _Scale, from_top: bool) -> Floats:
-        beyond = np.clip(np.ceil(np.nan_to_num(scale.share(tail)) * (count + 1)) - 2, 0, count - 1)
+        self.observed, self.count = resampler.observed(), count
+        self.draws = np.empty((len(self.observed), count))
+        for chunk in chunks(count, resampler.cells, "bootstrap"):
+            self.draws[:, chunk] = resampler.drawn(random, chunk.stop - chunk.start)
+        self.draws.sort(axis=-1)
+        # A draw with no value, such as a ratio over zero, counts against the claim on either side.
+        self.lost = np.isnan(self.draws).sum(axis=-1)
+        at_most, at_least = _counts_around(self.draws, self.observed)
+        bias = ndtri(0.5 + (at_most - at_least) / (2 * (count - self.lost)))
+        self.lower = _Scale(bias, *_jackknife(resampler))
+        self.upper = replace(self.lower, bias=-bias, acceleration=-self.lower.acceleration)
+        self.low = self._bound(self.lower.share(tail), from_top=False)
+        self.high = self._bound(self.upper.share(tail), from_top=True)
+        self.failed = ~np.isfinite(bias) | equal(self.low, self.high)
+
+    def tails(
+        self, smallest: float, shift: Floats | float = 0, factor: Floats | float = 1
+    ) -> Tails:
+        """Of the effect, or of `shift + factor * effect`.
+
+        However skewed the draws, they show no p below `smallest`, which the compiler relies on.
+        """
+        zero = np.broadcast_to(np.negative(shift) / factor, self.observed.shape)
+        sides = zip((self.lower, self.upper), _counts_around(self.draws, zero), strict=True)
+        p = [
+            scale.tail(np.minimum(against + self.lost + 1, self.count) / (self.count + 1))
+            for scale, against in sides
+        ]
+        bounds = [shift + factor * bound for bound in (self.low, self.high)]
+        figures = [*np.maximum(p, smallest), *bounds]
+        return Tails(*(np.where(self.failed, np.nan, each) for each in figures))
+
+    def _bound(self, share: Floats, from_top: bool) -> Floats:
+        count, lost = self.count, self.lost
+        beyond = np.clip(np.ceil(np.nan_to_num(share) * (count + 1)) - 2, 0, count - 1)
         rank = beyond.astype(np.intp) - lost
         index = np.where(rank < 0, 0, count - 1 - lost - rank if from_top else rank)
-        return np.where(rank < 0, np.nan, draws[np.arange(len(draws)), index])
-
-    low, high = bound(lower, from_top=False), bound(upper, from_top=True)
-    greater, less = (
-        scale.tail(np.minimum(against + lost + 1, count) / (count + 1))
-        for scale, against in zip((lower, upper), _counts_around(draws, 0 * observed), strict=True)
-    )
-    failed = ~np.isfinite(bias) | equal(low, high)
-    return Tails(*(np.where(failed, np.nan, each) for each in (greater, less, low, high)))
+        return np.where(rank < 0, np.nan, self.draws[np.arange(len(index)), index])
 
 
-def _counts_around(draws: Floats, value: Floats) -> tuple[Floats, Floats]:
+def _counts_around(draws: Floats, value: Floats) -> tuple[Indices, Indices]:
     """How many draws are at most `value`, and how many at least, ties being in both."""
     slack = np.maximum(1e-9 * np.abs(value), 1e-12)
-    at_most = np.sum(draws <= (value + slack)[:, None], axis=-1)
-    return at_most, np.sum(draws >= (value - slack)[:, None], axis=-1)
+    at_most = np.count_nonzero(draws <= (value + slack)[:, None], axis=-1)
+    return at_most, np.count_nonzero(draws >= (value - slack)[:, None], axis=-1)
 
 
 def _jackknife(resampler: Resampler) -> tuple[Floats, Floats, Floats]:

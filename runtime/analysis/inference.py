@@ -1,14 +1,14 @@
 """Intervals and p-values: runs each read's method, then adjusts for its family."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
 
-from expc.runtime.analysis.array import MISSING, NOT_FINITE, UNKNOWN, Array, Floats, joined_axes
+from expc.runtime.analysis.array import MISSING, NOT_FINITE, UNKNOWN, Array, Floats
 from expc.runtime.analysis.blame import Cause
-from expc.runtime.analysis.bootstrap import bootstrap
+from expc.runtime.analysis.bootstrap import Bootstrap
 from expc.runtime.analysis.dependence import (
     definitions_of,
     mixes,
@@ -16,6 +16,7 @@ from expc.runtime.analysis.dependence import (
     shuffled_dimension,
 )
 from expc.runtime.analysis.estimates import Estimates
+from expc.runtime.analysis.families import adjust, family_size
 from expc.runtime.analysis.permutation import (
     arrangements,
     most_exact,
@@ -25,9 +26,9 @@ from expc.runtime.analysis.permutation import (
 )
 from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail, tail_of
 from expc.runtime.analysis.resampling import FromData, FromSample, stream
-from expc.runtime.analysis.samples import Indices, Sample, member_axes, numbers, samples_of
+from expc.runtime.analysis.samples import Indices, Sample, member_axes, samples_of
 from expc.runtime.analysis.t_test import Student
-from expc.runtime.analysis.tails import Tails, adjusted
+from expc.runtime.analysis.tails import Tails
 from expc.runtime.errors import some
 from expc.schemas.plan import Plan, Read
 
@@ -55,41 +56,6 @@ def infer(plan: Plan, estimates: Mapping[str, Estimates]) -> dict[str, Inferred]
         name: Inferred(each.figures | {"p": p[name]}, each.refusals, each.figures["p"])
         for name, each in alone.items()
     }
-
-
-def same_family(read: Read, other: Read) -> bool:
-    if read is other:
-        return True
-    family = read.inference and read.inference.family
-    return family is not None and other.inference is not None and other.inference.family == family
-
-
-def family_size(read: Read, everything: Iterable[Read]) -> int:
-    """As registered, however many of its members have results."""
-    if read.inference is None or read.inference.adjust is None:
-        return 1
-    others = [each for each in everything if read.inference.family and same_family(read, each)]
-    return sum(len(each.member_names("")) for each in others or [read])
-
-
-def adjust(reads: Mapping[str, Read], p: Mapping[str, Array]) -> dict[str, Array]:
-    """Each read's p within its family. Dimensions other than `each` carry through."""
-    result: dict[str, Array] = {}
-    for name in p:
-        inference = reads[name].inference
-        if name in result or inference is None or inference.adjust is None:
-            continue
-        family = sorted(other for other in p if same_family(reads[name], reads[other]))
-        each = {n: {d: v for d, v in p[n].axes.items() if d == reads[n].each} for n in family}
-        further = joined_axes([p[n].at(**{d: v[0] for d, v in each[n].items()}) for n in family])
-        shape = [len(levels) for levels in further.values()]
-        spread = [p[n].spread({**further, **each[n]}) for n in family]
-        columns = [numbers(array).reshape(*shape, -1) for array in spread]
-        ends = np.cumsum([column.shape[-1] for column in columns])[:-1]
-        parts = np.split(adjusted(np.concatenate(columns, -1), inference.adjust), ends, axis=-1)
-        for other, array, part in zip(family, spread, parts, strict=True):
-            result[other] = Array(part.reshape(array.values.shape), array.state, array.axes)
-    return {**p, **result}
 
 
 def infer_read(name: str, estimates: Estimates, family: int) -> Inferred:
@@ -139,8 +105,8 @@ def run_method(name: str, sample: Sample, family: int, exact_up_to: int | None =
         return Student.of(sample, tail_of(inference, family)).tails(effect)
     random = stream(sample.evaluator.plan.id, name)
     if inference.method == "bootstrap":
-        tails = bootstrap(FromSample(sample), random, inference.draws, tail_of(inference, family))
-        return _at_least(tails, smallest_bootstrap_tail(inference, sample.sizes))
+        drawn = Bootstrap(FromSample(sample), random, inference.draws, tail_of(inference, family))
+        return drawn.tails(smallest_bootstrap_tail(inference, sample.sizes))
     limit = exact_up_to or most_exact(inference.draws, len(read.member_names(name)))
     is_exact = arrangements(sample.sizes, sample.paired) <= limit
     return permute_arms(sample, None if is_exact else random, inference.draws)
@@ -172,18 +138,11 @@ def _from_data(answers: "_Answers", name: str, estimates: Estimates, family: int
     if answers.refused.all():
         return
     if inference.method == "bootstrap":
-        tails = bootstrap(resampler, random, inference.draws, tail_of(inference, family))
-        answers.give(
-            everyone, _at_least(tails, smallest_bootstrap_tail(inference, resampler.sizes))
-        )
+        drawn = Bootstrap(resampler, random, inference.draws, tail_of(inference, family))
+        answers.give(everyone, drawn.tails(smallest_bootstrap_tail(inference, resampler.sizes)))
     else:
         is_exact = orderings(resampler.sizes) <= most_exact(inference.draws, len(everyone))
         answers.give(everyone, shuffle(resampler, None if is_exact else random, inference.draws))
-
-
-def _at_least(tails: Tails, p: float) -> Tails:
-    """Draws cannot show a smaller p than the compiler takes them to, however skewed they are."""
-    return Tails(np.maximum(tails.greater, p), np.maximum(tails.less, p), tails.low, tails.high)
 
 
 class _Answers:

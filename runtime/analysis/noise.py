@@ -6,8 +6,9 @@ import numpy as np
 
 from expc.runtime.analysis.array import MISSING, VOID, Array, Axes, Floats
 from expc.runtime.analysis.estimates import Estimates, summarise
+from expc.runtime.analysis.families import adjust, family_size
 from expc.runtime.analysis.functions import FIGURES
-from expc.runtime.analysis.inference import Inferred, adjust, family_size, infer_read, needs_data
+from expc.runtime.analysis.inference import Inferred, infer_read, needs_data
 from expc.runtime.analysis.outcomes import HELD, INCOMPLETE, OUTCOMES, margins, read_outcomes
 from expc.runtime.analysis.permutation import arrangements, permute_arms
 from expc.runtime.analysis.recomputation import DRAW, Recomputation
@@ -132,7 +133,9 @@ def _leave_out(
     if not 1 < len(evaluator.data.axes.get("seed", ())) <= _MOST_SEEDS_LEFT_OUT:
         return None
     paired = bool(inference and inference.paired and read.unit == "seed")
-    recomputation = Recomputation(evaluator, subject, "seed", paired)
+    recomputation = Recomputation(evaluator, subject, "seed", paired, value=estimates.measure)
+    if 2 * recomputation.cells > AFFORDABLE:
+        return None
     cases = dict(_cases(recomputation, read.arms))
     cost = len(cases) * recomputation.cells
     infers = bool(set(names_in(*read.rules.values())) & set(FIGURES) - {"effect"})

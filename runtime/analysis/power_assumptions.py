@@ -9,6 +9,7 @@ from expc.runtime.analysis.array import Floats
 from expc.runtime.analysis.contrasts import weights_of
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.gates import check_gate
+from expc.runtime.analysis.outcomes import HELD
 from expc.runtime.analysis.power_effects import Basis, Truth
 from expc.runtime.analysis.power_spreads import Subject, pairs_arms, subject_of, with_noise
 from expc.runtime.errors import ExpcError, did_you_mean, some
@@ -143,5 +144,11 @@ def _notes(plan: Plan, assumed: Mapping[str, Assumed], summary: Pilot | None) ->
         yield f"Simulated as a normal mean with the same standard error: {found}."
     if found := names(lambda s: s.unit != "seed"):
         yield f"Not replicated over seeds, so more seeds change nothing here: {found}."
-    if hoped := [n for n, each in assumed.items() if "pilot" in each.bases and n in plan.reads]:
-        yield f"A pilot's own effect is often too hopeful; state one with --effect: {some(hoped)}."
+    for name, each in assumed.items():
+        if name in plan.sanity and (each.truth.outcomes(each.effects) != HELD).any():
+            yield f"{name} would miss with no noise at all, so its misses are not false alarms."
+    for basis, why in (("pilot", "is often too hopeful"), ("inside the band", "is only a guess")):
+        if found := some(
+            [n for n, each in assumed.items() if basis in each.bases and n in plan.reads]
+        ):
+            yield f"The effect assumed for {found} {why}: state your own with --effect."

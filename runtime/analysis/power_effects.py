@@ -18,7 +18,7 @@ from expc.runtime.analysis.statistics import equal, mean
 from expc.runtime.analysis.zones import thresholds
 from expc.schemas.expression import Compare, names_in, walk
 
-Basis = Literal["stated", "no difference", "pilot", "inside the band"]
+Basis = Literal["stated", "no difference", "pilot", "baseline", "inside the band"]
 POINTS = 11
 _ROUND_STEPS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
 _SECANT_STEPS = 60
@@ -137,6 +137,7 @@ class Truth:
         options: list[tuple[Basis, Floats]] = [
             ("no difference", self.everywhere(null)),
             ("pilot", self.subject.pilot_effect),
+            ("baseline", self.effect(self.levels) + 0 * self.baseline),  # only if one is stated
         ]
         if edges := self.edges:
             inside = [self.everywhere((a + b) / 2) for a, b in pairwise(edges)]
@@ -153,19 +154,19 @@ class Truth:
 
     def range_of_effects(self, error: float) -> Floats:
         """Round effects across its thresholds. `error` is the estimate's standard error."""
-        marks = [*self.edges, *([] if self.null is None else [self.null])] or [0.0]
+        marks = self.edges or [self.null or 0.0]
         reach = _ERRORS_BEYOND * (error if error > 0 else max(np.ptp(marks) / 10, 0.1))
-        low, high = min(marks) - reach, max(marks) + reach
-        inference = self.subject.read.inference
-        if inference is not None:
-            high += 2 * reach / 3  # an interval needs its own width of room as well
-            low -= 2 * reach / 3
+        # On the side where it holds, an interval needs its own width of room as well.
+        far = reach * (5 / 3 if self.subject.read.inference else 1)
+        low, high = min(marks) - far, max(marks) + far
         if self._is_symmetric(high):
             low = 0.0
         elif (self.outcomes(self.everywhere(high)) == HELD).all():
-            low = min(marks) - reach / 2
+            low = min(marks) - far * 0.6
         elif (self.outcomes(self.everywhere(low)) == HELD).all():
-            high = max(marks) + reach / 2
+            high = max(marks) + far * 0.6
+        if self.null is not None:
+            low, high = min(low, self.null), max(high, self.null)
         rough = (high - low) / (POINTS - 1)
         steps = _ROUND_STEPS * 10.0 ** np.floor(np.log10(rough))
         step = steps[np.argmax(steps >= rough)]

@@ -9,18 +9,17 @@ from functools import cached_property
 
 import numpy as np
 
-from expc.runtime.analysis.array import Array, Axes, Floats, Mask
+from expc.runtime.analysis.array import Axes, Floats
 from expc.runtime.analysis.contrasts import arms_in, weights_of
 from expc.runtime.analysis.evaluator import Evaluator
-from expc.runtime.analysis.functions import FUNCTIONS
-from expc.runtime.analysis.inference import adjust, family_size, run_method
-from expc.runtime.analysis.outcomes import HELD, OUTCOMES, overall_outcome, read_outcomes
+from expc.runtime.analysis.families import adjust, family_size
+from expc.runtime.analysis.outcomes import HELD, OUTCOMES, overall_outcome
+from expc.runtime.analysis.power_batch import Batch, Setting
 from expc.runtime.analysis.power_spreads import Source, Subject
 from expc.runtime.analysis.progress import chunks
 from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail, tail_of
 from expc.runtime.analysis.resampling import Random, stream
-from expc.runtime.analysis.samples import Sample, each_axes, effect_from, numbers
-from expc.runtime.analysis.t_test import Student
+from expc.runtime.analysis.samples import effect_from, numbers
 from expc.schemas.expression import Compare, names_in, walk
 from expc.schemas.inference import Inference
 from expc.schemas.plan import Read
@@ -29,14 +28,6 @@ SIMULATION = "<simulation>"
 LIKE_T_FROM = 100  # units at which resampling a weighted sum of means gives what t gives
 FEWER_DRAWS = 2_000
 _CHUNK_CELLS = 2**20
-
-
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """The truth about one read. Arrays have a value for each member."""
-
-    means: Mapping[str, Floats]
-    noise: Floats  # as a multiple of the estimated spread
 
 
 Scenario = Mapping[str, Setting]  # for every subject
@@ -66,10 +57,7 @@ class Simulator:
             size = chunk.stop - chunk.start
             axes = {SIMULATION: range(size)}
             noise = self._noise(random, seeds, size)
-            batches = {
-                name: _Batch(self, subject, noise[name], axes)
-                for name, subject in self.subjects.items()
-            }
+            batches = {name: self._batch(name, noise[name], axes) for name in self.subjects}
             for scenario, tally in zip(scenarios, tallies, strict=True):
                 self._add(tally, batches, scenario, count)
         return tallies
@@ -81,7 +69,7 @@ class Simulator:
         for chunk in chunks(count, alone._cells(None), "simulating", _CHUNK_CELLS):
             size = chunk.stop - chunk.start
             noise = alone._noise(random, None, size)[name]
-            batch = _Batch(self, self.subjects[name], noise, {SIMULATION: range(size)})
+            batch = self._batch(name, noise, {SIMULATION: range(size)})
             parts.append(numbers(batch.estimates(setting)["effect"]).reshape(-1, size))
         truth = effect_from(self.evaluator, self.subjects[name].read, setting.means)
         return np.concatenate(parts, axis=-1) - truth[:, None]
@@ -91,11 +79,19 @@ class Simulator:
         total = 0.0
         for name, subject in self.subjects.items():
             counts = self.counts(subject, seeds)
-            units, inference, each = sum(counts.values()), self.inference(name, counts), 50.0
-            if inference is not None:
-                per_draw = 25 + units * (0.2 if subject.read.summary == "mean" else 8)
-                each += 300 if inference.method == "t" else inference.draws * per_draw
-            total += len(subject.members) * (25 * units + scenarios * each)
+            units, inference = sum(counts.values()), self.inference(name, counts)
+            once, each = 25.0 * units, 50.0
+            if inference is not None and inference.method == "t":
+                each += 300
+            elif inference is not None:
+                resampling = inference.draws * (
+                    30 + units * (0.2 if subject.read.summary == "mean" else 8)
+                )
+                if inference.method == "bootstrap" and self._is_linear(subject.read):
+                    once, each = once + resampling, each + 2 * inference.draws
+                else:
+                    each += resampling
+            total += len(subject.members) * (once + scenarios * each)
         return total
 
     def counts(self, subject: Subject, seeds: int | None) -> dict[str, int]:
@@ -113,8 +109,7 @@ class Simulator:
         sizes = [counts[arm] for arm in arms_in(read.effect, read.arms)]
         if inference.method == "t" or shortfall(inference, sizes, family):
             return inference
-        is_linear = weights_of(read.effect, read.arms, self.evaluator.named) is not None
-        if is_linear and read.summary == "mean" and min(sizes) >= LIKE_T_FROM:
+        if self._is_linear(read) and read.summary == "mean" and min(sizes) >= LIKE_T_FROM:
             return inference.model_copy(update={"method": "t"})
         fewer = inference.model_copy(update={"draws": min(inference.draws, FEWER_DRAWS)})
         smallest = 1 / fewer.draws
@@ -122,6 +117,15 @@ class Simulator:
             smallest = smallest_bootstrap_tail(fewer, sizes)
         needed = min(tail_of(inference, family), self._smallest_p(read) / family / inference.tails)
         return fewer if 2 * smallest < needed else inference
+
+    def _is_linear(self, read: Read) -> bool:
+        assert read.effect is not None
+        return weights_of(read.effect, read.arms, self.evaluator.named) is not None
+
+    def _batch(self, name: str, noise: Mapping[str, Floats], simulations: Axes) -> Batch:
+        inference = self.inference(name, {arm: own.shape[-1] for arm, own in noise.items()})
+        subject, family = self.subjects[name], self.families[name]
+        return Batch(self.evaluator, subject, inference, family, noise, simulations)
 
     def _smallest_p(self, read: Read) -> float:
         """The smallest threshold that its rules hold p against."""
@@ -171,7 +175,7 @@ class Simulator:
         return noise
 
     def _add(
-        self, tally: Tally, batches: Mapping[str, "_Batch"], scenario: Scenario, count: int
+        self, tally: Tally, batches: Mapping[str, Batch], scenario: Scenario, count: int
     ) -> None:
         figures = {name: batch.figures(scenario[name]) for name, batch in batches.items()}
         p = adjust(self.reads, {name: own["p"] for name, own in figures.items() if "p" in own})
@@ -199,85 +203,3 @@ def _with_fewest_variates(loadings: Floats) -> Floats:
 
 def _counted(codes: Floats) -> Floats:
     return np.stack([np.count_nonzero(codes == c, axis=-1) for c in range(len(OUTCOMES))], -1) * 1.0
-
-
-class _Batch:
-    """One subject in one chunk of simulations."""
-
-    def __init__(
-        self, simulator: Simulator, subject: Subject, noise: Mapping[str, Floats], simulations: Axes
-    ) -> None:
-        self.evaluator, self.name, self.noise = simulator.evaluator, subject.name, noise
-        self.family = simulator.families[subject.name]
-        counts = {arm: values.shape[-1] for arm, values in noise.items()}
-        inference = simulator.inference(subject.name, counts)
-        self.read = read = subject.read.model_copy(update={"inference": inference})
-        self.axes: Axes = {**each_axes(read), **simulations}
-        self.shape = tuple(len(levels) for levels in self.axes.values())
-        # A summary moves and stretches with its values, so it is taken once for all scenarios.
-        summary = FUNCTIONS[read.summary or "mean"].compute
-        self.summaries = {arm: summary(values) for arm, values in noise.items()}
-        self._last: tuple[Setting, dict[str, Array]] | None = None
-        self._outcomes: tuple[Setting, Array] | None = None
-
-    def estimates(self, setting: Setting) -> dict[str, Array]:
-        assert self.read.effect is not None
-        arms = {
-            arm: self._array(setting.means[arm][:, None] + setting.noise[:, None] * summary)
-            for arm, summary in self.summaries.items()
-        }
-        return arms | {"effect": self.evaluator.evaluate(self.read.effect, arms)}
-
-    def figures(self, setting: Setting) -> dict[str, Array]:
-        if self._last is None or self._last[0] is not setting:
-            figures = self.estimates(setting)
-            if self.read.inference is not None:
-                inferred = self._inferred(self.read.inference, setting, figures["effect"])
-                figures |= {name: self._array(values) for name, values in inferred.items()}
-            self._last = setting, figures
-        return self._last[1]
-
-    def outcomes(self, setting: Setting, figures: dict[str, Array], p: Array | None) -> Array:
-        in_family = self.read.inference is not None and self.read.inference.family is not None
-        if self._outcomes is None or self._outcomes[0] is not setting or in_family:
-            figures = figures if p is None else figures | {"p": p}
-            codes = read_outcomes(self.evaluator, self.read, figures).spread(self.axes)
-            self._outcomes = setting, codes
-        return self._outcomes[1]
-
-    def _inferred(self, inference: Inference, setting: Setting, effect: Array) -> dict[str, Floats]:
-        if shortfall(inference, self._unmoved.sizes, self.family):
-            return dict.fromkeys(inference.figures, np.full(self.shape, np.nan))
-        if inference.method == "t":
-            factor = np.repeat(setting.noise, self.shape[-1])
-            tails = self._student.scaled(factor).tails(effect.values.ravel())
-        else:
-            means, factor = setting.means, setting.noise[:, None, None]
-            moved = {arm: means[arm][:, None, None] + factor * x for arm, x in self.noise.items()}
-            tails = run_method(self.name, self._sample(moved), self.family, inference.draws)
-        figures = tails.figures(inference.sides)
-        return {name: np.where(self._has_spread, x, np.nan) for name, x in figures.items()}
-
-    @cached_property
-    def _unmoved(self) -> Sample:
-        return self._sample(self.noise)
-
-    @cached_property
-    def _has_spread(self) -> Mask:
-        return self._unmoved.has_spread()
-
-    @cached_property
-    def _student(self) -> Student:
-        assert self.read.inference is not None
-        return Student.of(self._unmoved, tail_of(self.read.inference, self.family))
-
-    def _sample(self, values: Mapping[str, Floats]) -> Sample:
-        read = self.read
-        assert read.effect is not None and read.inference is not None
-        arms = {
-            a: values[a].reshape(-1, values[a].shape[-1]) for a in arms_in(read.effect, read.arms)
-        }
-        return Sample(read, self.evaluator, arms, bool(read.inference.paired))
-
-    def _array(self, values: Floats) -> Array:
-        return Array.of(values.reshape(self.shape), self.axes)

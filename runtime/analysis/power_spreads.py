@@ -55,6 +55,7 @@ class Subject:
         """Whether it is one number, to be simulated as if it were a mean over units."""
         return self.registered.measure is None or self.registered.unit is None
 
+    @cached_property
     def spread_factors(self) -> tuple[Floats, Floats]:
         """The ends of the spread's interval, as multiples of it."""
         from scipy.special import chdtri

@@ -43,8 +43,12 @@ class Recomputation:
         unit: str,
         paired: bool,
         only: str | None = None,
+        value: Array | None = None,
     ) -> None:
-        """If `only` names a column, measure or covariate, all else stays where it is."""
+        """If `only` names a column, measure or covariate, all else stays where it is.
+
+        `value` is that of `node`, if it has been computed already.
+        """
         self.evaluator, self.unit, self.only = evaluator, unit, only
         self.levels = evaluator.data.axes[unit]
         self._definitions = definitions_of(evaluator.plan)
@@ -53,7 +57,7 @@ class Recomputation:
         self._steps: dict[str, Expression] = {}  # each after those that it uses
         self._owners: dict[str, set[str]] = {}  # the arms whose units a value still runs over
         self.paired = paired
-        self._tree = self._split(node)
+        self._tree = self._split(node, value)
         self._owners_of(self._tree)
 
     @property
@@ -117,7 +121,7 @@ class Recomputation:
                 counts.append(int(np.min(count, where=count > 0, initial=len(self.levels))))
         return min(counts)
 
-    def _split(self, node: Expression) -> Expression:
+    def _split(self, node: Expression, value: Array | None = None) -> Expression:
         stays, whole = False, not mixes(node, self.unit, self._definitions)
         if self.only is not None:
             sources = sources_of(node, self._definitions, self.only)
@@ -125,7 +129,8 @@ class Recomputation:
             alone = not sources - {self.only, *self.evaluator.plan.bands}
             whole = stays or (whole and alone) or node == Name(name=self.only)
         if whole:
-            name, value = f"<{len(self.moving) + len(self._fixed)}>", self.evaluator.evaluate(node)
+            name = f"<{len(self.moving) + len(self._fixed)}>"
+            value = value or self.evaluator.evaluate(node)
             if stays or self.unit not in value.axes:
                 self._fixed[name] = value
             else:

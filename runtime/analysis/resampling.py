@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
@@ -11,9 +12,11 @@ from expc.runtime.analysis.array import Array, Floats
 from expc.runtime.analysis.estimates import Estimates, summarise
 from expc.runtime.analysis.recomputation import DRAW, Recomputation
 from expc.runtime.analysis.samples import Indices, Sample, numbers
+from expc.schemas.expression import Name
 
 Random: TypeAlias = "np.random.Generator"  # quoted, since numpy.random is slow to import
-_FEW_COLUMNS = 16
+_FEW_COLUMNS = 8
+_LONG_ROW = 2_000
 _UNITS_PER_KIND = 30  # one binomial variate costs about as much as drawing this many units
 
 
@@ -45,7 +48,7 @@ class FromSample:
     """For a measure in which no unit's value depends on the others."""
 
     def __init__(self, sample: Sample) -> None:
-        self.sample = sample
+        self.sample = sample = _as_one_arm(sample)
         self.pools = [list(sample.arms)] if sample.paired else [[arm] for arm in sample.arms]
         self.sizes = [sample.arms[pool[0]].shape[-1] for pool in self.pools]
         self.summaries = {arm: sample.summary(values) for arm, values in sample.arms.items()}
@@ -60,8 +63,7 @@ class FromSample:
         sample, summaries = self.sample, {}
         for i, (pool, size) in enumerate(zip(self.pools, self.sizes, strict=True)):
             if sample.read.summary == "mean":
-                rows, shares = self._rows[i]
-                means = rows.T @ _counts(random, count, size, shares).T / size
+                means = _drawn_totals(random, count, size, *self._rows[i]) / size
                 summaries |= dict(zip(pool, means.reshape(len(pool), -1, count), strict=True))
             else:
                 picks = random.integers(size, size=(count, size))
@@ -87,13 +89,28 @@ class FromSample:
         return found
 
 
-def _counts(random: Random, draws: int, size: int, shares: Floats | None) -> Floats:
-    """How often each draw takes each unit, or each kind of unit. That is all a mean needs."""
+def _as_one_arm(sample: Sample) -> Sample:
+    """A paired weighted sum of means is the mean of each unit's own effect: less to draw."""
+    if not (sample.paired and sample.read.summary == "mean" and sample.weights):
+        return sample
+    arm = min(sample.arms)
+    read = sample.read.model_copy(update={"effect": Name(name=arm)})
+    return replace(sample, read=read, arms={arm: sample.effect(sample.arms)})
+
+
+def _drawn_totals(
+    random: Random, draws: int, size: int, rows: Floats, shares: Floats | None
+) -> Floats:
+    """(columns, draws) sums over `size` rows each. `shares` says how common each row is."""
     if shares is not None:
-        return random.multinomial(size, shares, draws).astype(np.float64)
+        return np.asarray(rows.T @ random.multinomial(size, shares, draws).T)
     picks = random.integers(size, size=(draws, size))
+    if size >= _LONG_ROW and rows.shape[1] <= _FEW_COLUMNS:
+        # A draw at a time needs no large temporary arrays, which cost more than the sums do.
+        return np.array([[column.take(own).sum() for own in picks] for column in rows.T])
     picks += np.arange(0, draws * size, size)[:, None]
-    return np.bincount(picks.ravel(), minlength=picks.size).reshape(draws, -1).astype(np.float64)
+    counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(draws, size)
+    return np.asarray(rows.T @ counts.T.astype(np.float64))
 
 
 class FromData:

@@ -35,7 +35,7 @@ def test_the_sleep_data_give_the_published_figures(project, paired, bounds, p, v
 
 
 def test_paired_differences_just_short_of_equivalence(project):
-    values = {"a": np.arange(10), "b": np.arange(10) + [0, 4, 0, 4, 0, 4, 0, 4, 2, 2]}
+    values = {"a": np.arange(10), "b": np.add(range(10), [0, 4, 0, 4, 0, 4, 0, 4, 2, 2])}
     member = figures(project, {"method": "t", "level": 0.9, "paired": True}, values, **within(3))
     assert interval(member) == approx((0.907, 3.093), abs=5e-4)
     assert member["verdict"] == "PARTIAL"
