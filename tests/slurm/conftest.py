@@ -94,7 +94,7 @@ def start(stack, folder, program, *arguments):
     return check
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def private_slurm():
     if reason := what_prevents_slurm():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no Slurm: {reason}")
