@@ -27,12 +27,15 @@ def open_experiment(spec: SpecPath) -> Experiment:
 def given_results(results: GivenResults) -> list[Given]:
     pandas = sys.modules.get("pandas")  # whoever passes a DataFrame has imported it
     frame_types = (pandas.DataFrame,) if pandas else ()
-    is_one = isinstance(results, (str, dict, *frame_types)) or not isinstance(results, Iterable)
-    items: list[object] = [results] if is_one else list(results)
+    items: list[object] = [results]
+    if isinstance(results, Iterable) and not isinstance(results, (str, dict, *frame_types)):
+        items = list(results)
     given: list[Given] = []
     for position, each in enumerate(items):
         if isinstance(each, frame_types):
-            given.append(Frame("the DataFrame" if is_one else f"results[{position}]", each))
+            given.append(
+                Frame("the DataFrame" if each is results else f"results[{position}]", each)
+            )
         elif isinstance(each, str | os.PathLike):
             given.append(Path(each))
         else:

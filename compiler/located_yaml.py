@@ -147,7 +147,7 @@ class _Reader:
     def _scalar(self, node: Node) -> Any:
         kind = str(node.tag).removeprefix(_TAG)
         if kind in ("str", "timestamp", "value", "merge"):
-            return node.value
+            return self._text(node)
         try:
             value = getattr(self.yaml.constructor, f"construct_yaml_{kind}")(node)
         except (AttributeError, LookupError, ValueError, YAMLError):
@@ -162,6 +162,15 @@ class _Reader:
             return value
         return 0
 
+    def _text(self, node: Node) -> str:
+        """JSON escapes an emoji as two halves, which are joined here."""
+        try:
+            return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16"))
+        except UnicodeError:
+            raise SpecError(
+                [self._span(node).diagnostic("this escapes half of a character")]
+            ) from None
+
     def _entries(self, node: MappingNode, depth: int) -> dict[str, tuple[Node, Node]]:
         """A mapping's own entries over those that it merges."""
         self._count(node, depth, len(node.value))
@@ -169,12 +178,12 @@ class _Reader:
         for name, value in node.value:
             if not isinstance(name, ScalarNode):
                 self._error(name, "a key must be a name", "if this is a value, quote it")
-            elif name.value in own:
-                first = self._span(own[name.value][0]).line
+            elif (text := self._text(name)) in own:
+                first = self._span(own[text][0]).line
                 lines = f"lines {first} and {self._span(name).line}"
-                self._error(name, f"`{name.value}` is given twice, on {lines}", "remove one")
+                self._error(name, f"`{text}` is given twice, on {lines}", "remove one")
             else:
-                own[name.value] = (name, value)
+                own[text] = (name, value)
                 if node.flow_style and _is_cut_short(value):
                     message = "YAML ends this value at the comma, because it is inside `{…}`"
                     whole = [

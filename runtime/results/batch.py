@@ -29,12 +29,11 @@ class Coded:
 
     @staticmethod
     def of(cells: Sequence[object]) -> "Coded":
-        return Coded(np.arange(len(cells)), cells)
-
-    @staticmethod
-    def of_text(cells: Sequence[str]) -> "Coded":
-        labels = {label: code for code, label in enumerate(dict.fromkeys(cells))}
-        return Coded(np.fromiter(map(labels.__getitem__, cells), np.intp, len(cells)), [*labels])
+        try:
+            codes = {label: code for code, label in enumerate(dict.fromkeys(cells))}
+        except TypeError:  # a list in a cell
+            return Coded(np.arange(len(cells)), cells)
+        return Coded(np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells)), [*codes])
 
     @staticmethod
     def constant(label: object, size: int) -> "Coded":
@@ -45,8 +44,9 @@ class Coded:
 
     def used(self) -> "Coded":
         """The same, with only the labels that some row has."""
-        used, codes = np.unique(self.codes, return_inverse=True)
-        return Coded(codes, [self.labels[code] for code in used.tolist()])
+        is_used = np.bincount(self.codes) > 0
+        labels = [self.labels[code] for code in np.flatnonzero(is_used).tolist()]
+        return Coded((is_used.cumsum() - 1).take(self.codes), labels)
 
     def map(self, change: Callable[[object], object]) -> "Coded":
         used = self.used()

@@ -80,7 +80,9 @@ def as_level(cell: object) -> Level | None:
     elif is_word(text := str(cell)):
         return text
     elif (number := _numeric(_plain(text))) is None or not abs(number) < math.inf:
-        return unicodedata.normalize("NFC", text.strip()) or None
+        # JSON can spell half of a character, which could then not be printed.
+        whole = text.strip().encode(errors="backslashreplace").decode()
+        return unicodedata.normalize("NFC", whole) or None
     if not isinstance(number, float):
         return int(number or 0)
     if not math.isfinite(number):

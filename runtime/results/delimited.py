@@ -6,8 +6,8 @@ Python's `csv` says what a file means. Arrow reads the regular blocks of a large
 import csv
 import io
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -56,7 +56,7 @@ class Layout:
     def batch(self, text: str, lines_before: int) -> Batch:
         records = list(self.records(text, lines_before))
         fields = {
-            name: Coded.of_text([cells[position] for _, cells in records])
+            name: Coded.of([cells[position] for _, cells in records])
             for name, position in self.columns.items()
         }
         place = line_place(self.name, [line for line, _ in records])
@@ -90,15 +90,20 @@ def read_delimited(path: Path, wanted: Wanted) -> Iterator[Batch]:
         raise ExpcError(f"{name}: its header must end within its first {HEAD_BYTES:,} bytes")
     from expc.runtime.results.arrow_csv import read_blocks
 
+    @cache
+    def converted() -> bytes:
+        try:
+            return path.read_bytes().decode(encoding)[len(above) :].encode()
+        except UnicodeError:
+            raise not_text(name) from None
+
     def opened() -> IO[bytes]:
         """The rows under the header, in UTF-8."""
-        if encoding == "utf-8-sig":
-            file = path.open("rb")
-            file.seek(head.index(above.encode()) + len(above.encode()))
-            return file
-        with suppress(UnicodeError):
-            return io.BytesIO(path.read_bytes().decode(encoding)[len(above) :].encode())
-        raise not_text(name)
+        if encoding != "utf-8-sig":
+            return io.BytesIO(converted())
+        file = path.open("rb")
+        file.seek(head.index(above.encode()) + len(above.encode()))
+        return file
 
     yield from read_blocks(opened, layout, wanted)
 

@@ -56,7 +56,8 @@ def parse(text: str, name: str, line: int | None = None) -> Any:
         place = f"{name}:{line or error.lineno}"
         raise ExpcError(f"{place}: this is not valid JSON: {error.msg}{hint}") from None
     except (ValueError, RecursionError) as error:
-        cause = "this JSON is nested too deeply" if isinstance(error, RecursionError) else error
+        is_deep = isinstance(error, RecursionError)
+        cause = "this JSON is nested too deeply" if is_deep else str(error).split("; use sys.")[0]
         raise ExpcError(f"{name}:{line}: {cause}" if line else f"{name}: {cause}") from None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,6 @@ def _from_wide_table(batch: Batch, source: Source, walker: Walker, wanted: Wante
             for row, code in zip(rows, field.codes.tolist(), strict=True):
                 if not is_empty(cell := field.labels[code]):
                     row[name] = cell
-    places = map(batch.place, range(batch.size))
+    places = (partial(batch.place, row) for row in range(batch.size))
     long, captures = walker.batch(zip(places, rows, strict=True), wanted.names)
     return replace(long, decimal_comma=batch.decimal_comma), captures

@@ -41,10 +41,6 @@ class Wanted:
         """Whether a table with these columns is worth reading."""
         return self.everything or not (self.values or self.labels).isdisjoint(columns)
 
-    def score(self, row: Iterable[object]) -> int:
-        """How many wanted names it has."""
-        return len({folded(c) for c in row if isinstance(c, str)} & set(map(folded, self.names)))
-
     def columns(self, header: Sequence[object], place: str) -> dict[str, int]:
         """Name -> position in `header`. A name that is spelled exactly comes first."""
         texts = ["" if cell is None else str(cell).strip() for cell in header]
@@ -84,7 +80,13 @@ def find_header(rows: Sequence[Sequence[object]], wanted: Wanted) -> tuple[int, 
         # In a table of names and values, `accuracy,0.9` is a row like any other.
         if fit[1] > 1 and not all(isinstance(level, str) for level in levels):
             continue
-        score = wanted.score(row)
+        score = _count(wanted.names, row)
         if (this := (score, len(levels) if score else min(len(levels), 2))) > fit:
             best, fit = position, this
+        if score > 1 and _count(wanted.values or wanted.labels, row):
+            break  # a table further down does not make this one a title
     return best, fit
+
+
+def _count(names: Iterable[str], row: Iterable[object]) -> int:
+    return len({folded(cell) for cell in row if isinstance(cell, str)} & set(map(folded, names)))

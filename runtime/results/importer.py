@@ -77,6 +77,8 @@ class Importer:
 def _importable(file: Path) -> Path:
     """Its true path. In a job's folder, only the run's record says whether a table counts."""
     true = file.resolve()
+    if str(true).encode(errors="replace").decode() != str(true):
+        raise ExpcError(f"{shown(file)}: the ledger cannot record a name that is not UTF-8")
     for folder in true.parents:
         if (
             folder.name in ("out", "set_aside")

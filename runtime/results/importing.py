@@ -1,6 +1,7 @@
 """Decides which files hold results, and how each is read."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from expc.runtime.errors import ExpcError
@@ -77,7 +78,7 @@ def _read_folder(importer: Importer, folder: Path, root: Path) -> None:
         importer.beside_sources(_tables_in(absolute(folder)), matched)
         return
     try:
-        _read_tables(importer, shown(folder), list(filter(is_table, files_under(folder))))
+        _read_tables(importer, shown(folder), [f for f in files_under(folder) if is_table(f)])
     except ExpcError as error:
         if not sources:
             raise
@@ -91,8 +92,8 @@ def _read_file(importer: Importer, file: Path, root: Path) -> None:
         _read_tables(importer, shown(file), [file])
         return
     # A tidy table may happen to have a name that matches.
-    fits = any(importer.maps[m.source].fits(Reading(file, None, m.captures)) for m in matches)
-    if not fits and is_table(file) and _is_tidy(importer, file):
+    fits = (importer.maps[m.source].fits(Reading(file, None, m.captures)) for m in matches)
+    if is_table(file) and _is_tidy(importer, file) and not any(fits):
         importer.tidy(file)
     elif not _found_any(matched := _through_sources(importer, matches)):
         sources = {each.source: importer.finder.sources[each.source] for each in matches}
@@ -101,8 +102,10 @@ def _read_file(importer: Importer, file: Path, root: Path) -> None:
 
 def _is_tidy(importer: Importer, file: Path) -> bool:
     wanted = importer.tidy_names()
-    first = next(read_table(file, wanted), None)
-    return first is not None and "arm" in first.fields and wanted.is_in(first.fields)
+    with suppress(ExpcError):  # then the source, which matches its name, has the say
+        first = next(read_table(file, wanted), None)
+        return first is not None and "arm" in first.fields and wanted.is_in(first.fields)
+    return False
 
 
 def _read_tables(importer: Importer, name: str, tables: Sequence[Given]) -> None:

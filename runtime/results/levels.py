@@ -96,6 +96,8 @@ class LevelIndex:
 
     def position(self, label: object, decimal_comma: bool = False) -> int:
         """BLANK for an empty label. Raises ExpcError, without a place, for a wrong one."""
+        if isinstance(label, list | dict):
+            raise ExpcError(f"`{self.name}` must be one name or number, but holds several")
         level = as_level(label)
         if level is None:
             return BLANK

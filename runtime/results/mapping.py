@@ -171,7 +171,8 @@ class SourceMap:
             **(self.source.rename or {}).get(name, {}),
         }
         by_level = {as_level(written): meant for written, meant in meanings.items()}
-        field = field.map(lambda cell: None if cell is ABSENT else cell)
+        if _may_be_absent(field):
+            field = field.map(lambda cell: None if cell is ABSENT else cell)
         return field.map(lambda cell: by_level.get(as_level(cell), cell)) if by_level else field
 
 
@@ -192,6 +193,10 @@ def _is_there(field: Coded | Numbers) -> Mask:
     if isinstance(field, Numbers):
         return np.ones(len(field.values), bool)
     return field.where(lambda cell: cell is not ABSENT)
+
+
+def _may_be_absent(field: Coded) -> bool:
+    return not field.are_levels and any(label is ABSENT for label in field.labels)
 
 
 def _level(cell: object) -> object:

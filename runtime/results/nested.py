@@ -1,6 +1,6 @@
 """Walks nested documents down to their rows, and picks fields from each."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -11,6 +11,7 @@ from expc.runtime.results.patterns import Captures, is_literal, match, names_in
 
 ABSENT = object()  # a row that lacks a key, as against one that gives null
 _MOST_NAMES = 500
+DocumentPlace = str | Callable[[], str]  # a function, if it takes time to find
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,10 @@ class Walker:
         self._keys_met: set[str] = set()
 
     def batch(
-        self, documents: Iterable[tuple[str, Any]], names: Iterable[str]
+        self, documents: Iterable[tuple[DocumentPlace, Any]], names: Iterable[str]
     ) -> tuple[Batch, dict[str, Coded]]:
         """The fields with these names that the rows have, and what the steps captured."""
-        places: list[tuple[str, tuple[str | int, ...]]] = []
+        places: list[tuple[DocumentPlace, tuple[str | int, ...]]] = []
         picked: dict[str, list[tuple[int, object]]] = {name: [] for name in names}
         captured: dict[str, list[str]] = {n: [] for step in self.steps for n in names_in(step)}
         for place, document in documents:
@@ -51,7 +52,7 @@ class Walker:
             if depth is not None:
                 fields[name] = Coded.of([cell if d == depth else ABSENT for d, cell in cells])
         batch = Batch(len(places), fields, lambda row: _place(*places[row]))
-        return batch, {name: Coded.of_text(texts) for name, texts in captured.items()}
+        return batch, {name: Coded.of(texts) for name, texts in captured.items()}
 
     def _rows(self, node: Any, position: int, row: _Row) -> Iterator[_Row]:
         step = self.steps[position] if position < len(self.steps) else None
@@ -121,6 +122,7 @@ def _dotted(scope: dict[str, Any], levels: int = 3) -> Iterator[str]:
         layer = [(name + ".", cell) for name, cell in items if isinstance(cell, dict)]
 
 
-def _place(document: str, trail: Sequence[str | int]) -> str:
+def _place(place: DocumentPlace, trail: Sequence[str | int]) -> str:
+    document = place if isinstance(place, str) else place()
     way = "".join(f"[{key}]" if isinstance(key, int) else f".{key[:40]}" for key in trail)
     return f"{document}, at {way.removeprefix('.')}" if way else document

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
@@ -250,6 +250,8 @@ def test_the_undamaged_files_are_read(plan, root, name):
 
 @fuzz(120)
 @given(damaged(SPEC.encode()))
+@example(SPEC.replace("Because.", r'"\ud800"').encode())
+@example(SPEC.replace("lr:", r'"\ud83d\ude00":').encode())
 def test_spec_text(root, content):
     try_spec(root, content)
 

@@ -72,6 +72,7 @@ REFUSED = {
         "t.csv:3: ",
         "group thousands",
     ),
+    "two tables": (lambda t: "arm,seed,solved\nbase,42,1\n\n" + t, "t.csv:4: ", "5 cells"),
     "bare decimal comma": (lambda t: t.replace("0.75", "0,75"), "t.csv:3: ", "6 cells"),
     "percent": (lambda t: t.replace("0.75", "75%"), "t.csv:3: ", "percentage"),
     "cut short": (lambda t: t[:-7], "t.csv:9: ", "4 cells, but the header has 5"),

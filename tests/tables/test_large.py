@@ -122,3 +122,14 @@ def test_parquet_in_blocks(judge, item):
     frame = frame.astype({"item": int if item == "{}" else str})
     verdict = judge(frame.to_parquet(row_group_size=150), name="t.parquet")
     assert verdict["data"] == judge(text(table), in_blocks=False)["data"]
+
+
+def test_a_large_table_through_a_source(project, judge):
+    source = "{path: t.csv, where: {note: keep}, columns: {score: score}}"
+    project.edit("spec.yaml", "[item]}", f"[item]}}, sources: [{source}]")
+    project.expc("compile", "spec.yaml")
+    kept = [[*row[:3], "keep"] for row in rows()]
+    mixed = [row for each in kept for row in (["c", 0, "oops", "other"], each)]
+    assert judge(text(mixed))["data"] == judge(text(kept), in_blocks=False)["data"]
+    mixed[1201][2] = "wrong"
+    assert judge(text(mixed), code=2)["error"].startswith("t.csv:1203: ")
