@@ -7,12 +7,14 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)|^[#+=-]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)|^[#+=-]|#$")
+_LIST_NUMBER = re.compile(r"^(\d+)(?=[.)]( |$))")
 
 
 def markdown_text(value: object) -> str:
     """A user's text on one line, with nothing in it that Markdown would act on."""
-    return _MARKUP.sub(lambda match: "\\" + match[0], " ".join(str(value).split()))
+    text = _MARKUP.sub(lambda match: "\\" + match[0], " ".join(str(value).split()))
+    return _LIST_NUMBER.sub(r"\1\\", text)
 
 
 def markdown_code(value: object, in_table: bool = False) -> str:

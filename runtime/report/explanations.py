@@ -22,6 +22,38 @@ def confidence_text(plan: Plan, verdict: Verdict) -> str:
     return f"confidence {verdict.confidence}" + lowered * (verdict.confidence != plan.confidence)
 
 
+def verdict_sentence(plan: Plan, verdict: Verdict) -> str:
+    """The verdict, its confidence and its main reason."""
+    if verdict.verdict in ("INCOMPLETE", "INVALID"):
+        faults = [p for p in verdict.problems if p.binding and p.outcome == verdict.verdict]
+        places = some(list(dict.fromkeys(each.where for each in faults)), 3)
+        return f"There is no verdict: the results are {verdict.verdict} for {places or 'a read'}."
+    primary = [read.verdict for read in verdict.reads.values() if read.role == "primary"]
+    reason = f"{primary.count('HELD')} of {plural(len(primary), 'primary read')} held"
+    if falsified := primary.count("FALSIFIED"):
+        reason += f" and {falsified} {'was' if falsified == 1 else 'were'} falsified"
+    confidence = confidence_text(plan, verdict)
+    return f"The verdict is {verdict.verdict}{f', with {confidence}' * bool(confidence)}: {reason}."
+
+
+def amendment_texts(verdict: Verdict) -> Iterator[str]:
+    """What every output says once the plan has been amended."""
+    if verdict.original is not None:
+        yield f"{original_text(verdict)}."
+    for amendment in verdict.amendments:
+        reason = amendment.reason.rstrip(". \n")
+        yield f"Amended after results were seen ({amendment.time}): {reason}."
+
+
+def problem_texts(verdict: Verdict, binding: bool) -> list[tuple[str, str]]:
+    """Where and why. A cause that several reads share is given once; what outranks comes first."""
+    places: dict[str, list[str]] = {}
+    for problem in sorted(verdict.problems, key=lambda each: each.outcome != "INVALID"):
+        if problem.binding == binding:
+            places.setdefault(problem.message, []).append(problem.where)
+    return [(some(where, 3), message) for message, where in places.items()]
+
+
 def misses(plan: Plan, verdict: Verdict) -> Iterator[tuple[str, str]]:
     """What did not hold or pass, and why."""
     evaluator, bands = Evaluator(plan), band_texts(plan)

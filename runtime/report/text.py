@@ -10,6 +10,15 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def value_text(value: float | bool | None) -> str:
+    """An expression's value: a number, or a truth value as a spec would write it."""
+    return str(value).lower() if isinstance(value, bool) else figure_text(value)
+
+
 def figure_text(value: float | None, sign: bool = False) -> str:
     """Six decimals at most, and at least three significant digits."""
     if value is None:

@@ -2,8 +2,10 @@
 
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.notation import number_text
+from expc.runtime.report.text import figure_text
 from expc.schemas.base import Level, level_text
 from expc.schemas.plan import Plan, Read
+from expc.schemas.verdict import Estimate, ReadResult, SanityResult
 
 _METHODS = {"t": "t-test", "bootstrap": "bootstrap", "permutation": "permutation test"}
 _ADJUSTMENTS = {"holm": "Holm", "bonferroni": "Bonferroni", "bh": "Benjamini–Hochberg"}
@@ -43,4 +45,24 @@ def inference_text(read: Read) -> str:
 
 def member_label(read: Read, name: str, level: Level | None) -> str:
     label = read.label or name
-    return label if level is None else f"{label}: {level_text(level)}"
+    if level is None:
+        return label
+    return f"{label}: {f'{read.each} = ' * (not isinstance(level, str))}{level_text(level)}"
+
+
+def outcome_text(member: Estimate) -> str:
+    if isinstance(member, ReadResult):
+        return member.verdict
+    assert isinstance(member, SanityResult)
+    return {True: "pass", False: "miss", None: "unknown"}[member.passed]
+
+
+def inferred_text(ci_low: float | None, ci_high: float | None, p: float | None) -> str:
+    parts = []
+    if ci_low is not None or ci_high is not None:
+        low = "-∞" if ci_low is None else figure_text(ci_low, sign=True)
+        high = "+∞" if ci_high is None else figure_text(ci_high, sign=True)
+        parts.append(f"interval {low} to {high}")
+    if p is not None:
+        parts.append(f"p = {p:.3g}")
+    return ", ".join(parts)

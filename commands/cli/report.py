@@ -1,0 +1,34 @@
+import sys
+from pathlib import Path
+
+import click
+
+from expc.commands.cli.options import json_option, print_json, results_option, say, spec_argument
+
+
+@click.command()
+@spec_argument
+@results_option
+@json_option
+def command(spec: Path, results: tuple[Path, ...], as_json: bool) -> None:
+    """Write the report, in HTML and Markdown, and its figures.
+
+    \b
+    Example:
+      expc report study.yaml
+      expc report study.yaml --results scores.csv
+    """
+    from expc.commands.report import report
+    from expc.runtime.paths import shown
+
+    written = report(spec, results)
+    if as_json:
+        print_json(written)
+    else:
+        files = [
+            *(figure.png for figure in written.figures.values()),
+            written.markdown,
+            written.html,
+        ]
+        say(written.summary, *written.notices, "", *(shown(Path(file)) for file in files))
+    sys.exit(written.exit_code)

@@ -1,0 +1,44 @@
+"""`expc query`"""
+
+from typing import TYPE_CHECKING
+
+from expc.commands.opening import GivenResults, SpecPath
+from expc.commands.verdict import judgement
+from expc.compiler.exploration import Exploration
+from expc.compiler.registration import standing_of
+from expc.runtime.paths import Paths
+from expc.runtime.report.evidence import why_unknown
+from expc.runtime.report.findings import Findings, table_of
+from expc.schemas.query import Query
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def query(
+    spec: SpecPath, expression: str, results: GivenResults = (), *, keep_excluded: bool = False
+) -> "DataFrame":
+    """An exploratory table: a column for each dimension that is left, and `value`.
+
+    Its `attrs` hold the rest of what `expc query --json` prints.
+    """
+    import pandas
+
+    found = answer(spec, expression, results, keep_excluded=keep_excluded)
+    frame = pandas.DataFrame(found.rows, columns=found.columns)
+    frame.attrs = found.model_dump(exclude={"columns", "rows"})
+    return frame
+
+
+def answer(
+    spec: SpecPath, expression: str, results: GivenResults = (), *, keep_excluded: bool = False
+) -> Query:
+    # Checked first, so that a typing mistake does not count as a look at the results.
+    typed = Exploration(standing_of(Paths.of(spec)).compilation).check(expression)
+    findings = Findings(judgement(spec, results), keep_excluded)
+    columns, rows = table_of(findings.evaluate(typed.tree), typed.kind == "truth")
+    basis = findings.basis()
+    if findings.verdict.exclusion:
+        basis["notices"].append(f"This table {'keeps' if keep_excluded else 'omits'} those runs.")
+    problems = why_unknown(findings, typed.tree)
+    return Query(**basis, expression=expression, columns=columns, rows=rows, problems=problems)

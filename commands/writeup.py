@@ -1,0 +1,155 @@
+"""`expc writeup`"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from expc.commands.opening import GivenResults, SpecPath
+from expc.commands.verdict import judgement
+from expc.compiler.context import Typed
+from expc.compiler.diagnostics import SourceFile, Span, SpecError
+from expc.compiler.exploration import Exploration
+from expc.compiler.registration import standing_of
+from expc.runtime import limits
+from expc.runtime.errors import ExpcError
+from expc.runtime.files import write_atomically
+from expc.runtime.hashing import short
+from expc.runtime.paths import Paths, shown
+from expc.runtime.report.evidence import why_false, why_unknown
+from expc.runtime.report.explanations import verdict_sentence
+from expc.runtime.report.findings import Findings, table_of
+from expc.runtime.report.sandbox import SandboxedTemplate
+from expc.runtime.report.text import printable
+from expc.schemas.writeup import Claim, Writeup
+from expc.templates import markdown_text, render
+
+
+def writeup(
+    spec: SpecPath, template: SpecPath, results: GivenResults = (), *, out: SpecPath | None = None
+) -> Writeup:
+    """Fill in a Markdown template and check its claims. `out` is written only if all hold."""
+    file = _read(Path(template))
+    if out is not None and Path(out).exists() and Path(out).samefile(template):
+        raise ExpcError(f"{file.name} is the template itself\nwrite the result to another file")
+    parsed = SandboxedTemplate(file.name, file.text)
+    exploration = Exploration(standing_of(Paths.of(spec)).compilation)
+    findings = Findings(judgement(spec, results))
+    checker = _Checker(file, exploration, findings)
+    body, basis = parsed.render(checker.names()), findings.basis()
+    passed = all(claim.holds for claim in checker.claims)
+    text = render(
+        "writeup.md",
+        body=body.strip(),
+        claims=len(checker.claims),
+        plan=short(findings.verdict.registration),
+        sentences=map(
+            printable, [verdict_sentence(findings.plan, findings.verdict), *basis["notices"]]
+        ),
+    )
+    if passed and out is not None:
+        write_atomically(Path(out), text)
+    return Writeup(
+        **basis,
+        template=file.name,
+        passed=passed,
+        claims=checker.claims,
+        text=text if passed else None,
+    )
+
+
+def _read(path: Path) -> SourceFile:
+    if path.stat().st_size > limits.SPEC_BYTES:
+        raise ExpcError(f"{shown(path)}: a write-up may have at most {limits.SPEC_BYTES:,} bytes")
+    try:
+        return SourceFile(shown(path), path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise ExpcError(f"{shown(path)}: this is not UTF-8 text\nsave it as UTF-8") from None
+
+
+class _Checker:
+    """What a template can call. It gets plain numbers and escaped text, never expc's objects."""
+
+    def __init__(self, file: SourceFile, exploration: Exploration, findings: Findings) -> None:
+        self._file, self._exploration, self._findings = file, exploration, findings
+        self.claims: list[Claim] = []
+
+    def names(self) -> dict[str, Any]:
+        plan, verdict = self._findings.plan, self._findings.verdict
+        texts = plan.model_dump(include={"id", "title", "question", "hypothesis"})
+        texts |= verdict.model_dump(include={"verdict", "confidence", "registration"})
+        names = {name: _escaped(text) for name, text in texts.items() if text is not None}
+        names["limits"] = [_escaped(limit) for limit in plan.limits]
+        return names | {
+            call.__name__: call for call in (self.value, self.rows, self.claim, self.let)
+        }
+
+    def value(self, expression: str, format: str | None = None, *, line: int) -> object:
+        typed = self._single(expression, line, "select a level, or reduce it: `mean(…, over={})`")
+        (number,) = self._rows(typed, expression, line)[0].values()
+        return number if format is None else f"{number:{format}}"
+
+    def rows(self, expression: str, *, line: int) -> list[dict[str, Any]]:
+        typed = self._exploration.check(expression, self._span(expression, line))
+        return self._rows(typed, expression, line)
+
+    def let(self, name: str, expression: str, *, line: int) -> None:
+        typed = self._exploration.define(name, expression, self._span(expression, line))
+        self._findings.defined[name] = self._findings.evaluate(typed.tree)
+
+    def claim(self, condition: str, *, line: int, caller: Callable[[], str]) -> str:
+        typed = self._single(condition, line, "say which: `all(…, over={0})` or `any(…, over={0})`")
+        if typed.kind == "number":
+            self._refuse(condition, line, "a claim needs a condition", "compare it: `… > 0`")
+        statement = caller()
+        number = self._findings.evaluate(typed.tree).number()
+        holds = None if number is None else number == 1
+        self._record(typed, condition, line, holds, " ".join(statement.split()))
+        return statement
+
+    def _rows(self, typed: Typed, expression: str, line: int) -> list[dict[str, Any]]:
+        columns, rows = table_of(self._findings.evaluate(typed.tree), typed.kind == "truth")
+        if not rows or any(row[columns[-1]] is None for row in rows):
+            self._record(typed, expression, line, None)
+        return [{name: _escaped(cell) for name, cell in row.items()} for row in rows]
+
+    def _record(
+        self, typed: Typed, expression: str, line: int, holds: bool | None, statement: str = ""
+    ) -> None:
+        evidence: list[str] = []
+        if not holds:
+            explain = why_unknown if holds is None else why_false
+            evidence = explain(self._findings, typed.tree) or ["it needs a run that is left out"]
+        self.claims.append(
+            Claim(
+                line=line,
+                statement=statement,
+                expression=expression,
+                holds=holds,
+                evidence=evidence,
+            )
+        )
+
+    def _single(self, expression: str, line: int, hint: str) -> Typed:
+        typed = self._exploration.check(expression, self._span(expression, line))
+        for dim in typed.axes:
+            self._refuse(expression, line, f"this still varies over `{dim}`", hint.format(dim))
+        return typed
+
+    def _refuse(self, expression: str, line: int, message: str, hint: str) -> None:
+        raise SpecError([self._span(expression, line).diagnostic(message, hint)])
+
+    def _span(self, expression: object, line: int) -> Span:
+        """Where it is written, or else its whole line if the template pieced it together."""
+        if not isinstance(expression, str):
+            raise ExpcError('an expression goes in quotes: value("gain.effect")')
+        text = self._file.text
+        start = len(text) - len(text.split("\n", line - 1)[-1])
+        end = start + len(text[start:].partition("\n")[0])
+        found = text.find(expression, start, end + len(expression))
+        return Span(self._file, *((start, end) if found < 0 else (found, found + len(expression))))
+
+
+def _escaped(cell: object) -> Any:
+    if cell is None:
+        return float("nan")  # lets the template go on, so that every failure is reported at once
+    return markdown_text(printable(cell)) if isinstance(cell, str) else cell

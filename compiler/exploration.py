@@ -1,0 +1,99 @@
+"""Checks expressions that are not part of a spec, those of queries and write-ups, against it.
+
+They may also name what the verdict found: `gain.effect`, `gain.held`, `verdict.held`.
+"""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+
+from expc.compiler.context import Context, Reported, StaticAxes, Typed
+from expc.compiler.diagnostics import SourceFile, Span, SpecError
+from expc.compiler.driver import Compilation
+from expc.compiler.expressions import RESULTS, Checker, check_expression
+from expc.compiler.inference import unavailable_figures
+from expc.compiler.located_yaml import Document
+from expc.compiler.names import declare
+from expc.compiler.syntax import parse
+from expc.runtime.analysis.functions import FIGURES
+from expc.runtime.errors import did_you_mean
+from expc.runtime.report.findings import OUTCOME_TESTS, OVERALL
+from expc.schemas.expression import Name
+from expc.schemas.plan import Plan, Read
+
+
+@dataclass
+class Exploration:
+    """Each method raises SpecError, pointing into `span`."""
+
+    compilation: Compilation
+    defined: dict[str, Typed] = field(default_factory=dict)
+
+    def check(self, text: str, span: Span | None = None) -> Typed:
+        with self._context(span or Span(SourceFile("expression", text), 0, len(text))) as context:
+            parsed = parse(context, (), text)
+            checker = _Explorer(parsed, RESULTS, self.compilation.plan, self.defined)
+            return checker.check(parsed.body)
+
+    def define(self, name: str, text: str, span: Span) -> Typed:
+        """Later expressions can use `name` like a measure."""
+        typed = self.check(text, span)
+        with self._context(span) as context:
+            declare(context, name, "measure", ())
+        self.defined[name] = Typed(Name(name=name), typed.kind, typed.axes)
+        return typed
+
+    @contextmanager
+    def _context(self, span: Span) -> Iterator[Context]:
+        own = self.compilation.context
+        kinds = own.kinds | dict.fromkeys(self.defined, "measure")
+        context = replace(own, document=Document(values={(): span}), kinds=kinds, broken=set())
+        with suppress(Reported):
+            yield context
+        if context.error_count:
+            raise SpecError(context.document.diagnostics)
+
+
+@dataclass
+class _Explorer(Checker):
+    plan: Plan
+    defined: Mapping[str, Typed]
+
+    def _check(self, node: ast.expr) -> Typed:
+        reads = self.plan.reads | self.plan.sanity
+        match node:
+            case ast.Name(id=name) if name in self.defined:
+                return self.defined[name]
+            case ast.Name(id=name) if name in reads and name not in self.parsed.context.kinds:
+                self.parsed.fail(node, f"`{name}` is a read", f"name a figure: `{name}.effect`")
+            case ast.Attribute(value=ast.Name(id=name), attr=figure):
+                if name not in reads and name != OVERALL:
+                    hint = did_you_mean(name, [*reads, OVERALL])
+                    self.parsed.fail(node.value, f"there is no read `{name}`", hint)
+                if name in reads and name == OVERALL and figure in OUTCOME_TESTS:
+                    self.parsed.fail(node, "this could be the read's outcome or the experiment's")
+                return self._figure(node, name, reads.get(name))
+        return super()._check(node)
+
+    def _figure(self, node: ast.Attribute, name: str, read: Read | None) -> Typed:
+        figure, tree = node.attr, Name(name=f"{name}.{node.attr}")
+        each: StaticAxes = {read.each: read.members} if read and read.each else {}
+        tests = ["passed"] if read and read.role == "sanity" else list(OUTCOME_TESTS)
+        if figure in tests:
+            return Typed(tree, "truth", each)
+        numbers = [] if read is None else [*FIGURES, *["summary", "measure"] * bool(read.measure)]
+        if read is None or figure not in numbers:
+            hint = did_you_mean(figure, numbers + tests)
+            self.parsed.fail(node, f"`{name}` has no `{figure}`", hint)
+        if why := unavailable_figures(read.inference).get(figure):
+            self.parsed.fail(node, f"`{name}` has no `{figure}`", why)
+        if figure in FIGURES:
+            return Typed(tree, "number", each)
+        axes = each if figure == "summary" else self._measured_over(name)
+        return Typed(tree, "number", axes | {"arm": read.arms})
+
+    def _measured_over(self, name: str) -> StaticAxes:
+        context = self.parsed.context
+        written = (context.spec.reads.get(name) or context.spec.sanity[name]).measure
+        return check_expression(context, (), written or "", RESULTS).axes

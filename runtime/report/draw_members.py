@@ -1,0 +1,211 @@
+"""Draws reads and sanity checks: arms beside their effect and its zones, and per-unit strips."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from expc.runtime.errors import plural
+from expc.runtime.report.figure_plans import columns_for, key_text
+from expc.runtime.report.member_panels import extent, padded
+from expc.runtime.report.sheet import (
+    FAINT,
+    GREY,
+    INK,
+    LINE,
+    MARGIN,
+    PAGE,
+    Sheet,
+    ticks,
+    ticks_within,
+    widest,
+    width_of,
+    wrapped,
+)
+from expc.runtime.report.text import figure_text
+from expc.runtime.report.wording import inferred_text
+from expc.schemas.report import MemberPanel, PlottedArm
+
+_GOOD: dict[str, Any] = {"facecolor": "#d5eee6", "linewidth": 0}
+_BAD: dict[str, Any] = {"facecolor": "#fbebe0", "edgecolor": "#eab896", "hatch": "////", "lw": 0}
+_SHADES = {"HELD": _GOOD, "pass": _GOOD, "FALSIFIED": _BAD, "miss": _BAD}
+_BADGES = {
+    "HELD": ("✓ HELD", "#00694d"),
+    "pass": ("✓ pass", "#00694d"),
+    "PARTIAL": ("PARTIAL", "#8a5a00"),
+    "FALSIFIED": ("✗ FALSIFIED", "#b03a00"),
+    "miss": ("✗ MISS", "#b03a00"),
+}
+_PLOT_HEIGHT, _ARM_WIDTH, _EFFECT_WIDTH, _GAP, _ROW = 1.3, 0.66, 0.45, 0.25, 0.2
+
+
+def draw_members(sheet: Sheet, panels: Sequence[MemberPanel]) -> None:
+    columns, arms = columns_for(panels), max(len(panel.arms) for panel in panels)
+    sheet.width = max(
+        PAGE / 2 * columns if arms <= 3 else PAGE, 1.7 + _ARM_WIDTH * arms * (arms > 3)
+    )
+    width = (sheet.width - 2 * MARGIN - _GAP * (columns - 1)) / columns
+    # The same in every panel, so that their axes line up.
+    margins = [max(each) for each in zip(*map(_margins, panels), strict=True)]
+    for start in range(0, len(panels), columns):
+        row = [(MARGIN + i * (width + _GAP), p) for i, p in enumerate(panels[start:][:columns])]
+        top = sheet.bottom + 0.06 + max(_heading(sheet, p, left, width) for left, p in row)
+        heights = [_panel(sheet, p, left, top, width, *margins) for left, p in row]
+        sheet.bottom = top + max(heights) + 0.18
+    outcomes = {zone.outcome for panel in panels for zone in panel.zones}
+    entries = [
+        (Patch(**shade), name.lower()) for name, shade in _SHADES.items() if name in outcomes
+    ]
+    if outcomes and panels[0].role != "sanity":
+        entries.insert(1, (Patch(facecolor="white", edgecolor=FAINT), "partial"))
+    sheet.legend(entries)
+    sheet.note(key_text(panels))
+
+
+def draw_strips(sheet: Sheet, panels: Sequence[MemberPanel]) -> None:
+    labels = (wrapped(arm.label, 1.7)[0] for panel in panels for arm in panel.arms.values())
+    left, notes = MARGIN + max(widest(labels), 0.4) + 0.1, 1.75
+    width = PAGE - MARGIN - notes - left
+    for panel in panels:
+        top = sheet.bottom + _heading(sheet, panel, MARGIN, PAGE - 2 * MARGIN)
+        has_bar = panel.origin is not None and panel.effect is not None and "-" in panel.effect_is
+        rows = len(panel.arms) + has_bar
+        axes = sheet.axes(left, top, width, rows * _ROW)
+        for row, (name, arm) in enumerate(panel.arms.items()):
+            _strip(axes, row, arm, sheet.look(name))
+            line = top + row * _ROW + 0.035
+            sheet.write(left - 0.08, line, wrapped(arm.label, 1.7), ha="right")
+            note = plural(arm.count, panel.unit or "unit")
+            if arm.spread and not arm.histogram:
+                note += f", range {arm.spread[1] - arm.spread[0]:.3g}"
+            sheet.write(left + width + 0.1, line, wrapped(note, notes - 0.1), color=GREY)
+        if has_bar:
+            ends = np.array([0, panel.effect]) + panel.origin
+            axes.plot(ends, [rows - 1] * 2, color=INK, lw=3, marker="|", solid_capstyle="butt")
+            sheet.write(left - 0.08, top + (rows - 1) * _ROW + 0.035, ["effect"], ha="right")
+        arms = panel.arms.values()
+        bins = next((arm.histogram.edges for arm in arms if arm.histogram), None)
+        limits = (bins[0], bins[-1]) if bins else padded([x for arm in arms for x in extent(arm)])
+        marks = ticks_within(limits, width)
+        axes.set_xticks(list(marks), list(marks.values()))
+        axes.set(xlim=limits, ylim=(rows - 0.5, -0.5), yticks=[])
+        axes.spines["left"].set_visible(False)
+        bottom = top + rows * _ROW
+        sheet.write(left + width + 0.3, bottom + 0.045, wrapped(panel.measure, notes - 0.3))
+        sheet.bottom = bottom + 0.3
+
+
+def _heading(sheet: Sheet, panel: MemberPanel, left: float, width: float) -> float:
+    """Its name, its outcome and its effect written out. Returns the height."""
+    top = sheet.bottom
+    badge, colour = _BADGES.get(panel.outcome, (panel.outcome, GREY))
+    sheet.write(left + width, top, [badge], ha="right", weight="bold", color=colour)
+    title = wrapped(panel.label, width - width_of(badge, True) - 0.12, 3, bold=True)
+    height = sheet.write(left, top, title, weight="bold")
+    effect = f"{panel.effect_is} = {figure_text(panel.effect, sign=True)}"
+    effect = "no effect could be computed" if panel.effect is None else effect
+    effect += " (secondary)" * (panel.role == "secondary")
+    for text in filter(None, [effect, inferred_text(panel.ci_low, panel.ci_high, panel.p)]):
+        height += sheet.write(left, top + height, wrapped(text.replace("-", "−"), width, 3))
+    return height
+
+
+def _arm_limits(panel: MemberPanel) -> tuple[float, float]:
+    if panel.origin is None:
+        return padded([x for arm in panel.arms.values() for x in extent(arm)])
+    return panel.limits[0] + panel.origin, panel.limits[1] + panel.origin
+
+
+def _margins(panel: MemberPanel) -> tuple[float, float]:
+    """The room that its axes' labels need, left and right."""
+    label = LINE * len(wrapped(panel.measure, _PLOT_HEIGHT, 3))
+    left = label + widest(ticks(_arm_limits(panel)).values()) + 0.12
+    return left, widest(ticks(panel.limits, sign=True).values()) + 0.08
+
+
+def _panel(
+    sheet: Sheet,
+    panel: MemberPanel,
+    left: float,
+    top: float,
+    width: float,
+    before: float,
+    after: float,
+) -> float:
+    """Returns the height."""
+    start, end, under = left + before, left + width - after, top + _PLOT_HEIGHT + 0.04
+    split, lines = end - _EFFECT_WIDTH if panel.arms else start, 1
+    if panel.arms:
+        is_shared = panel.origin is not None
+        axes = sheet.axes(start, top, split - start - 0.1 * (not is_shared), _PLOT_HEIGHT)
+        slot = (split - start - 0.1 * (not is_shared)) / len(panel.arms)
+        for column, (name, arm) in enumerate(panel.arms.items()):
+            _column(axes, column, arm, sheet.look(name), min(0.3, 0.2 / slot))
+            label = wrapped(arm.label, slot - 0.05, 4)
+            sheet.write(start + slot * (column + 0.5), under, label, ha="center")
+            lines = max(lines, len(label))
+        if panel.origin is not None:
+            _shade(axes, panel, panel.origin)
+        marks = ticks(limits := _arm_limits(panel))
+        axes.set_yticks(list(marks), list(marks.values()))
+        axes.set(xlim=(-0.5, len(panel.arms) - 0.5), ylim=limits, xticks=[])
+        sheet.upright(left, top + _PLOT_HEIGHT / 2, wrapped(panel.measure, _PLOT_HEIGHT, 3))
+    _effect(sheet.axes(split, top, end - split, _PLOT_HEIGHT), panel)
+    sheet.write((split + end) / 2, under, ["effect"], ha="center")
+    return _PLOT_HEIGHT + 0.04 + LINE * lines
+
+
+def _column(axes: Axes, x: int, arm: PlottedArm, look: dict[str, Any], half: float) -> None:
+    if arm.spread:
+        axes.plot([x, x], arm.spread, color=look["color"], lw=1)
+    if arm.summary is not None:
+        axes.plot([x - half, x + half], [arm.summary] * 2, color=look["color"], lw=2)
+    values = [value for value in arm.values.values() if value is not None]
+    axes.plot(x + _staggered(len(values), 0.6 * half), values, **_dots(look, len(values)))
+
+
+def _strip(axes: Axes, y: int, arm: PlottedArm, look: dict[str, Any]) -> None:
+    axes.axhline(y, color=FAINT, lw=0.5, zorder=0)
+    if arm.histogram and arm.count:
+        half = 0.42 * np.array(arm.histogram.counts) / max(arm.histogram.counts)
+        axes.stairs(y + half, arm.histogram.edges, baseline=y - half, fill=True, fc=look["color"])
+    values = [value for value in arm.values.values() if value is not None]
+    axes.plot(values, y + _staggered(len(values), 0.2), **_dots(look, len(values)))
+    if arm.summary is not None:
+        axes.plot([arm.summary] * 2, [y - 0.4, y + 0.4], color=INK, lw=1)
+
+
+def _staggered(count: int, half: float) -> Any:
+    """Offsets in the units' own order, so that equal values do not hide each other."""
+    return np.linspace(-half, half, count) if count > 1 else np.zeros(count)
+
+
+def _dots(look: dict[str, Any], count: int) -> dict[str, Any]:
+    return look | {"ls": "", "ms": 4.5 if count < 15 else 3, "mec": INK, "mew": 0.4}
+
+
+def _shade(axes: Axes, panel: MemberPanel, origin: float) -> None:
+    for zone in panel.zones:
+        axes.axhspan(origin + zone.low, origin + zone.high, zorder=0, **_SHADES[zone.outcome])
+    axes.axhline(origin, color=GREY, lw=0.5, ls=(0, (4, 3)), zorder=1)
+
+
+def _effect(axes: Axes, panel: MemberPanel) -> None:
+    _shade(axes, panel, 0)
+    low, high = panel.limits
+    if panel.ci_low is not None or panel.ci_high is not None:
+        ends = [low if panel.ci_low is None else panel.ci_low]
+        ends.append(high if panel.ci_high is None else panel.ci_high)
+        axes.plot([0, 0], ends, color=INK, lw=1.2, marker="_", ms=5)
+    if panel.effect is not None and panel.outcome == "miss":
+        axes.plot(0, panel.effect, marker="X", ms=8, color=_BADGES["miss"][1], mec=INK, mew=0.4)
+    elif panel.effect is not None:
+        axes.plot(0, panel.effect, marker="D", ms=5, color=INK)
+    marks = ticks(panel.limits, sign=True)
+    axes.yaxis.tick_right()
+    axes.set_yticks(list(marks), list(marks.values()))
+    axes.set(xlim=(-1, 1), ylim=panel.limits, xticks=[])
+    axes.spines["left"].set_visible(False)
+    axes.spines["right"].set_visible(True)

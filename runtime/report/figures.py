@@ -1,0 +1,78 @@
+"""Turns what a figure shows into its three files."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from matplotlib import style
+from matplotlib.figure import Figure
+from pydantic import ValidationError
+
+from expc.runtime.files import write_atomically
+from expc.runtime.hashing import short
+from expc.runtime.report.draw_members import draw_members, draw_strips
+from expc.runtime.report.draw_series import draw_profile, draw_trajectories
+from expc.runtime.report.sheet import DPI, INK, STYLE, Sheet
+from expc.schemas.report import FigureFiles, FigureKind, FigureMeta
+
+_DRAW: dict[FigureKind, Callable[[Sheet, Any], None]] = {
+    "reads": draw_members,
+    "sanity": draw_members,
+    "strips": draw_strips,
+    "trajectory": draw_trajectories,
+    "profile": draw_profile,
+}
+
+
+def write_figures(
+    folder: Path, metas: Sequence[FigureMeta], arms: Sequence[str]
+) -> dict[str, FigureFiles]:
+    _remove_earlier(folder, {meta.name for meta in metas})
+    written = {}
+    for meta in metas:
+        files = written[meta.name] = _files(folder, meta.name)
+        with drawn(meta, arms) as figure:
+            write_atomically(Path(files.png), _saved(figure, "png", {}), durable=False)
+            pdf = _saved(figure, "pdf", {"CreationDate": None})
+            write_atomically(Path(files.pdf), pdf, durable=False)
+        write_atomically(Path(files.meta), meta.model_dump_json(indent=1) + "\n", durable=False)
+    return written
+
+
+@contextmanager
+def drawn(meta: FigureMeta, arms: Sequence[str]) -> Iterator[Figure]:
+    """The user's own matplotlib settings neither affect the figure nor are changed by it."""
+    with style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        sheet = Sheet(arms)
+        _DRAW[meta.kind](sheet, meta.panels)
+        kind = "Exploratory. " * meta.exploratory
+        sheet.note(f"{kind}{meta.id}: {meta.verdict} under the plan {short(meta.registration)}.")
+        if meta.original_verdict is not None:
+            amended = f"Amended after results. Under the original plan: {meta.original_verdict}."
+            sheet.note(amended, weight="bold", color=INK)
+        yield sheet.finish()
+
+
+def _saved(figure: Figure, form: str, metadata: dict[str, None]) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=form, dpi=DPI, metadata=metadata)
+    return content.getvalue()
+
+
+def _files(folder: Path, name: str) -> FigureFiles:
+    stem = folder / name
+    return FigureFiles(png=f"{stem}.png", pdf=f"{stem}.pdf", meta=f"{stem}.meta.json")
+
+
+def _remove_earlier(folder: Path, kept: set[str]) -> None:
+    """A figure of other data must not pass for one of these. Only expc's own files go."""
+    for file in folder.glob("*.meta.json"):
+        name = file.name.removesuffix(".meta.json")
+        with suppress(ValidationError):
+            if name not in kept and FigureMeta.model_validate_json(file.read_bytes()).name == name:
+                for path in _files(folder, name).model_dump().values():
+                    Path(path).unlink(missing_ok=True)

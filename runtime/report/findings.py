@@ -1,0 +1,102 @@
+"""A judged experiment's numbers, for reports, queries and write-ups to draw on."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from expc.runtime.analysis.array import MISSING, VOID, Array, Axes
+from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.errors import ExpcError
+from expc.runtime.judging import Judgement
+from expc.runtime.report.explanations import amendment_texts, disclosures
+from expc.schemas.expression import Expression, names_in
+from expc.schemas.verdict import Estimate
+
+OVERALL = "verdict"  # `verdict.held` is of the whole experiment
+OUTCOME_TESTS = ("held", "partial", "falsified")
+MOST_ROWS = 1_000_000
+
+
+class Findings:
+    def __init__(self, judgement: Judgement, keep_excluded: bool = False) -> None:
+        self.plan, self.verdict = judgement.experiment.plan, judgement.verdict
+        self.reads = self.plan.reads | self.plan.sanity
+        self.members: dict[str, Estimate] = {**self.verdict.reads, **self.verdict.sanity}
+        self.defined: dict[str, Array] = {}  # a write-up's own names
+        self._data, self._keep_excluded = judgement.results.data, keep_excluded
+        self._evaluators: dict[frozenset[str], Evaluator] = {}
+
+    def basis(self) -> dict[str, Any]:
+        """The fields of a Basis."""
+        verdict = self.verdict
+        return {
+            **verdict.model_dump(include={"id", "registration", "data", "verdict", "confidence"}),
+            "original_verdict": verdict.original and verdict.original.verdict,
+            "amendments": verdict.amendments,
+            "notices": [*amendment_texts(verdict), *disclosures(self.plan, verdict)],
+        }
+
+    def evaluator(self, read: str | None = None) -> Evaluator:
+        """On the runs that the verdict used: for `read`, also less the partners that it drops."""
+        dropped: frozenset[str] = frozenset()
+        if (exclusion := self.verdict.exclusion) and (read or not self._keep_excluded):
+            dropped = frozenset([*exclusion.runs, *exclusion.partners.get(read or "", ())])
+        if dropped not in self._evaluators:
+            runs = [run for run in self.plan.runs if run.name in dropped]
+            data = self._data.without(self.plan, runs) if runs else self._data
+            self._evaluators[dropped] = Evaluator(self.plan, data)
+        return self._evaluators[dropped]
+
+    def evaluate(self, node: Expression) -> Array:
+        return self.evaluator().evaluate(node, self.names_for(node))
+
+    def names_for(self, node: Expression) -> Mapping[str, Array]:
+        """The values of those names in `node` that the plan does not define."""
+        figures = [name for name in names_in(node) if "." in name]
+        return self.defined | {name: self._figure(*name.split(".")) for name in figures}
+
+    def _figure(self, name: str, figure: str) -> Array:
+        """Taken from the verdict itself, so that the two cannot differ."""
+        if name not in self.reads:
+            return _array([_is_outcome(self.verdict.verdict, figure)], {})
+        read = self.reads[name]
+        if figure == "measure" and read.measure is not None:
+            return self.evaluator(name).evaluate(read.measure).keep("arm", read.arms)
+        members = [self.members[member] for member in read.member_names(name)]
+        each = {read.each: read.members or ()} if read.each else {}
+        if figure == "summary":
+            summaries = [member.arms[arm].summary for arm in read.arms for member in members]
+            return _array(summaries, {"arm": read.arms, **each})
+        if figure in OUTCOME_TESTS:
+            outcomes = [self.verdict.reads[member].verdict for member in read.member_names(name)]
+            return _array([_is_outcome(outcome, figure) for outcome in outcomes], each)
+        return _array([getattr(member, figure) for member in members], each)
+
+
+def table_of(array: Array, truth: bool) -> tuple[list[str], list[dict[str, Any]]]:
+    """Its columns, and a row for each cell that is part of the design."""
+    if array.values.size > MOST_ROWS:
+        raise ExpcError(
+            f"this has {array.values.size:,} rows; the limit is {MOST_ROWS:,}\n"
+            f"select levels, or reduce it: `mean(…, over={array.dims[-1]})`"
+        )
+    columns = [*array.dims, "value"]
+    while columns[-1] in array.dims:
+        columns[-1] += "_"
+    values = np.where(array.known, array.true if truth else array.values, np.array(None))
+    void = array.has(VOID) & bool(array.dims)
+    cells = zip(product(*array.axes.values()), values.flat, void.flat, strict=True)
+    rows = [dict(zip(columns, (*at, value), strict=True)) for at, value, out in cells if not out]
+    return columns, rows
+
+
+def _is_outcome(outcome: str, test: str) -> bool | None:
+    """With no verdict, `not gain.held` must be no more true than `gain.held`."""
+    return outcome.lower() == test if outcome.lower() in OUTCOME_TESTS else None
+
+
+def _array(numbers: Sequence[float | None], axes: Axes) -> Array:
+    values = np.array(numbers, dtype=np.float64).reshape([len(each) for each in axes.values()])
+    return Array(values, np.where(np.isnan(values), MISSING, np.uint8(0)), axes)

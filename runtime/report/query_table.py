@@ -1,0 +1,34 @@
+"""A query's answer on the terminal."""
+
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+
+from expc.runtime.errors import plural
+from expc.runtime.hashing import short
+from expc.runtime.report.text import one_line, value_text
+from expc.schemas.base import level_text
+from expc.schemas.query import Query
+
+
+def query_lines(query: Query, most: int | None) -> Iterator[str]:
+    yield "EXPLORATORY: not registered, and no part of the verdict"
+    yield one_line(query.expression)
+    yield ""
+    *dims, value = query.columns
+    rows = [query.columns] + [
+        [*(one_line(level_text(row[dim])) for dim in dims), value_text(row[value])]
+        for row in query.rows[:most]
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for *levels, number in rows:
+        padded = [
+            cell + " " * (w - cell_len(cell)) for cell, w in zip(levels, widths, strict=False)
+        ]
+        yield "  ".join([*padded, number.rjust(widths[-1])])
+    if left := len(query.rows) - len(rows) + 1:
+        yield f"… and {plural(left, 'more row')}; --all prints them"
+    yield ""
+    yield from map(one_line, query.problems)
+    yield f"The verdict is {query.verdict}, under the plan {short(query.registration)}."
+    yield from map(one_line, query.notices)

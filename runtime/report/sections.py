@@ -1,0 +1,223 @@
+"""What a report says, in reading order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from expc.runtime.analysis.notation import symbols
+from expc.runtime.errors import plural
+from expc.runtime.hashing import short
+from expc.runtime.judging import Judgement
+from expc.runtime.report.document import (
+    Block,
+    Content,
+    Section,
+    Span,
+    bullets,
+    code,
+    inline,
+    paragraph,
+    table,
+)
+from expc.runtime.report.explanations import (
+    amendment_texts,
+    disclosures,
+    misses,
+    problem_texts,
+    verdict_sentence,
+)
+from expc.runtime.report.figure_plans import MOST_PANELS
+from expc.runtime.report.next_steps import next_steps
+from expc.runtime.report.noise import noise_text
+from expc.runtime.report.origins import origins
+from expc.runtime.report.text import figure_text
+from expc.runtime.report.wording import (
+    SUMMARIES,
+    band_texts,
+    inference_text,
+    inferred_text,
+    member_label,
+    outcome_text,
+)
+from expc.schemas.plan import Plan, Read
+from expc.schemas.report import FigureMeta
+from expc.schemas.verdict import Estimate, Verdict
+
+_ON_FAIL = {"invalidate": "no verdict", "note": "noted only", "exclude": "run left out"}
+_PASSED = {True: "pass", False: "fail", None: "unchecked"}
+
+
+def sections_of(judgement: Judgement, figures: Sequence[FigureMeta]) -> list[Section]:
+    plan, verdict = judgement.experiment.plan, judgement.verdict
+    missed = dict(misses(plan, verdict))
+
+    def shown(*kinds: str) -> list[Block]:
+        chosen = [meta for meta in figures if meta.kind in kinds]
+        return [Block("figure", [inline(meta.name), inline(meta.caption)]) for meta in chosen]
+
+    reads = _comparisons(plan, plan.reads, verdict.reads, missed, shown("reads"))
+    reads += bullets(_problems(verdict, binding=False), "Secondary reads that have no outcome:")
+    sanity = _comparisons(plan, plan.sanity, verdict.sanity, missed, shown("sanity"))
+    limits = bullets(plan.limits) or [paragraph("The plan lists no limits.")]
+    sections = [
+        Section("", list(_opening(plan, verdict))),
+        Section("What to do next", _way_on(judgement)),
+        Section("Registered reads", reads + _bands(plan)),
+        Section("Sanity checks", sanity),
+        Section("Gates", _gates(plan, verdict)),
+        Section("Amendments and earlier verdicts", list(_history(verdict))),
+        Section("What this design cannot establish", limits),
+        *origins(judgement),
+        Section(
+            "Exploratory", _exploratory(verdict, shown("strips", "trajectory", "profile")), True
+        ),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def _opening(plan: Plan, verdict: Verdict) -> Iterator[Block]:
+    yield paragraph(Span(verdict_sentence(plan, verdict), "strong"))
+    if amended := list(amendment_texts(verdict)):
+        yield Block("alert", [inline(amended)])
+    yield paragraph(Span("Question.", "strong"), plan.question)
+    if plan.hypothesis:
+        yield paragraph(Span("Hypothesis.", "strong"), plan.hypothesis)
+    if plan.verdict is not None:
+        held, falsified = (code(symbols(plan.verdict[rule])) for rule in ("held", "falsified"))
+        yield paragraph("The experiment is HELD if", held, "and FALSIFIED if", falsified)
+    yield from bullets(disclosures(plan, verdict))
+
+
+def _problems(verdict: Verdict, binding: bool) -> list[Content]:
+    return [[Span(f"{where}:", "strong"), why] for where, why in problem_texts(verdict, binding)]
+
+
+def _way_on(judgement: Judgement) -> list[Block]:
+    causes = bullets(_problems(judgement.verdict, binding=True), "Why there is no verdict:")
+    return causes + bullets(next_steps(judgement), "The way on:")
+
+
+def _comparisons(
+    plan: Plan,
+    reads: Mapping[str, Read],
+    members: Mapping[str, Estimate],
+    missed: Mapping[str, str],
+    figures: list[Block],
+) -> list[Block]:
+    bands = band_texts(plan)
+
+    def row(name: str, member: Estimate) -> list[Content]:
+        read = reads[member.name]
+        arms = [f"{arm} {figure_text(result.summary)}" for arm, result in member.arms.items()]
+        return [
+            [
+                member_label(read, member.name, member.level),
+                "(secondary)" * (read.role == "secondary"),
+            ],
+            Span(outcome_text(member), "outcome"),
+            Span(figure_text(member.effect, sign=True), "number"),
+            inferred_text(member.ci_low, member.ci_high, member.p),
+            ", ".join(arms),
+            *(code(symbols(rule, bands)) for _, rule in sorted(read.rules.items(), reverse=True)),
+        ]
+
+    rules = ["Passes if"] if reads is plan.sanity else ["Held if", "Falsified if"]
+    headings = ["Name", "Outcome", "Effect", "Inference", "Arms", *rules]
+    blocks = table(headings, (row(name, member) for name, member in members.items()))
+    blocks += bullets([code(name), why] for name, why in missed.items() if name in members)
+    blocks += figures
+    if figures and len(members) > MOST_PANELS:
+        blocks.append(paragraph(f"The figures show the first {MOST_PANELS}."))
+    return blocks + table(
+        ["Name", "What is measured", "Effect", "Method"],
+        (_definition(name, read) for name, read in reads.items()),
+    )
+
+
+def _definition(name: str, read: Read) -> list[Content]:
+    subject = read.measure or read.statistic
+    assert subject is not None
+    summary = f"{SUMMARIES[read.summary]} over {read.unit}" if read.summary and read.unit else ""
+    effect = code(symbols(read.effect)) if read.effect else "the statistic itself"
+    method = "; ".join(filter(None, [summary, inference_text(read)]))
+    return [code(name), code(symbols(subject)), effect, method]
+
+
+def _bands(plan: Plan) -> list[Block]:
+    values = band_texts(plan)
+    return table(
+        ["Band", "Value", "Why"],
+        ([code(name), Span(values[name], "number"), b.why or ""] for name, b in plan.bands.items()),
+    )
+
+
+def _gates(plan: Plan, verdict: Verdict) -> list[Block]:
+    rows: list[list[Content]] = [
+        [
+            code(name),
+            Span(_PASSED[verdict.gates[name].passed], "outcome"),
+            code(symbols(gate.require)),
+            gate.runs,
+            _ON_FAIL[gate.on_fail],
+        ]
+        for name, gate in plan.gates.items()
+    ]
+    for name, meaning in (plan.job.recipe.checks if plan.job and plan.job.recipe else {}).items():
+        outcome = Span(_PASSED[verdict.recipe_checks[name]], "outcome")
+        rows.append([code(name), outcome, f"By the recipe: {meaning}", "all", "no verdict"])
+    failures = [
+        [code(name), "failed in", code(run)]
+        + [part for text, x in values.items() for part in (code(text), f"= {figure_text(x)}")]
+        for name, gate in verdict.gates.items()
+        for run, values in gate.failed.items()
+    ]
+    return table(["Gate", "Outcome", "Requires", "Runs", "If it fails"], rows) + bullets(failures)
+
+
+def _history(verdict: Verdict) -> Iterator[Block]:
+    if not verdict.amendments:
+        yield paragraph("The plan has not been amended since results were seen.")
+    for amendment in verdict.amendments:
+        yield paragraph(Span(f"Amended {amendment.time}:", "strong"), amendment.reason)
+        yield from bullets(map(code, amendment.changes))
+    if (original := verdict.original) is not None:
+        outcome = Span(original.verdict, "outcome")
+        yield paragraph("The original plan", code(short(original.registration)), "gives", outcome)
+        members: dict[str, Estimate] = {**original.reads, **original.sanity}
+        yield from table(
+            ["Name", "Original outcome", "Original effect"],
+            (
+                [
+                    code(name),
+                    Span(outcome_text(member), "outcome"),
+                    Span(figure_text(member.effect, sign=True), "number"),
+                ]
+                for name, member in members.items()
+            ),
+        )
+        yield from bullets(_problems(original, binding=True))
+    count = len(verdict.earlier_verdicts)
+    held = plural(count, "verdict") if count else "no verdict"
+    yield paragraph(f"The ledger holds {held} on other data.")
+    yield from table(
+        ["When", "Verdict", "Plan", "Data"],
+        (
+            [
+                e.time,
+                Span(e.verdict, "outcome"),
+                code(short(e.registration or "")),
+                code(short(e.data)),
+            ]
+            for e in verdict.earlier_verdicts
+        ),
+    )
+
+
+def _exploratory(verdict: Verdict, figures: list[Block]) -> list[Block]:
+    members: dict[str, Estimate] = {**verdict.reads, **verdict.sanity}
+    noise: list[list[Content]] = [
+        [code(name), text.removeprefix("not registered: ")]
+        for name, member in members.items()
+        if (text := noise_text(member))
+    ]
+    blocks = table(["Name", "Against the noise between seeds"], noise) + figures
+    lead = paragraph("Nothing below was registered, and none of it is part of the verdict.")
+    return [lead, *blocks] if blocks else []

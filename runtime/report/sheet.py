@@ -1,0 +1,162 @@
+"""A figure laid out in inches from its top left corner, with text measured before it is placed.
+
+Nothing is left to matplotlib's layout engines: they are slow, and let long labels collide.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from math import floor, log10
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
+
+from expc.runtime.report.text import one_line
+
+DPI = 200
+PAGE = 7.0  # inches: the width of the text in a two-column paper
+MARGIN = 0.1
+SIZE = 7.5  # points
+LINE = 0.135  # inches from one line of text to the next
+INK, GREY, FAINT = "#1a1a1a", "#595959", "#dddddd"
+# Okabe and Ito's colours, which stay apart in colour blindness. Shapes tell arms apart too.
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
+_SHAPES = "os^vDPX<>p*"
+_LONGEST = 600  # characters; more could never fit
+STYLE: dict[Any, Any] = {
+    "font.family": "DejaVu Sans",
+    "font.size": SIZE,
+    "text.parse_math": False,  # a `$` in a label is a dollar
+    "text.hinting": "no_hinting",  # so that the PNG and the PDF have the same widths
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "hatch.linewidth": 0.5,
+    "axes.linewidth": 0.6,
+    **dict.fromkeys(["axes.spines.top", "axes.spines.right"], False),
+    **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 2.5),
+    **dict.fromkeys(["xtick.major.pad", "ytick.major.pad"], 2),
+}
+_MEASURER = RendererAgg(1, 1, DPI)
+
+
+@lru_cache(4096)
+def width_of(text: str, bold: bool = False) -> float:
+    font = FontProperties(size=SIZE, weight="bold" if bold else "normal")
+    return _MEASURER.get_text_width_height_descent(text, font, ismath=False)[0] / DPI
+
+
+def widest(texts: Iterable[str], bold: bool = False) -> float:
+    return max((width_of(text, bold) for text in texts), default=0)
+
+
+def wrapped(text: str, width: float, most: int = 1, bold: bool = False) -> list[str]:
+    """At most `most` lines, the last cut short if need be. The `.meta.json` has the whole."""
+    rest, lines = one_line(text)[:_LONGEST], list[str]()
+    while width_of(rest, bold) > width:
+        is_last = len(lines) == most - 1
+        fits = max(1, int(len(rest) * width / width_of(rest, bold)))
+        while fits > 1 and width_of(rest[:fits] + "…" * is_last, bold) > width:
+            fits -= 1
+        if is_last:
+            # Names often differ only at their ends, so it is the middle that goes.
+            for kept in range(fits, 0, -1):
+                short = f"{rest[: kept - kept // 3]}…{rest[len(rest) - kept // 3 :]}"
+                if width_of(short, bold) <= width:
+                    break
+            return [*lines, short]
+        breaks = [m.end() for m in re.finditer(r" |[_/(-](?=.)", rest[: fits + 1])]
+        cut = breaks[-1] if breaks else fits
+        lines.append(rest[:cut].rstrip())
+        rest = rest[cut:].lstrip()
+    return [*lines, rest]
+
+
+def ticks(limits: tuple[float, float], most: int = 5, sign: bool = False) -> dict[float, str]:
+    low, high = limits
+    values = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
+    step = values[1] - values[0]
+    places = floor(log10(step) + 1e-9)
+    digits = max(1, floor(log10(max(abs(low), abs(high)))) - places + 1)
+    form = f".{max(0, -places)}f" if -6 < places < 5 else f".{digits}g"
+    labels = {
+        float(x): f"{x:{'+' * sign}{form}}" if abs(x) > step / 2 else "0"
+        for x in values
+        if low <= x <= high
+    }
+    return {x: label.replace("-", "−") for x, label in labels.items()}
+
+
+def ticks_within(limits: tuple[float, float], width: float, sign: bool = False) -> dict[float, str]:
+    """As many as fit side by side in `width`."""
+    room = widest(ticks(limits, 8, sign).values()) + 0.15
+    return ticks(limits, max(1, min(8, int(width / room))), sign)
+
+
+class Sheet:
+    def __init__(self, arms: Sequence[str]) -> None:
+        """`arms` are all of the plan's, so that each looks the same in every figure."""
+        self.figure = Figure(dpi=DPI)
+        self.width, self.bottom = PAGE, MARGIN  # `bottom`: how far down it is filled
+        self._arms = list(arms)
+        self._from_top = Affine2D()
+        self._inches = self._from_top + self.figure.dpi_scale_trans
+
+    def look(self, arm: str) -> dict[str, Any]:
+        index = self._arms.index(arm)
+        return {"color": _COLOURS[index % len(_COLOURS)], "marker": _SHAPES[index % len(_SHAPES)]}
+
+    def axes(self, left: float, top: float, width: float, height: float) -> Axes:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        box = Bbox.from_bounds(left, -top - height, width, height)
+        place = TransformedBbox(box, self._inches + self.figure.transFigure.inverted())
+        axes.set_axes_locator(lambda *_: place.frozen())
+        return axes
+
+    def write(self, left: float, top: float, lines: Sequence[str], **style: Any) -> float:
+        """Returns the height that they took."""
+        for number, line in enumerate(lines):
+            self.put(left, top + LINE * (number + 0.75), line, **style)
+        return LINE * len(lines)
+
+    def put(self, left: float, baseline: float, text: str, **style: Any) -> None:
+        style = {"color": INK, "rotation_mode": "anchor"} | style
+        self.figure.text(left, -baseline, text, transform=self._inches, **style)
+
+    def upright(self, left: float, middle: float, lines: Sequence[str]) -> None:
+        """An axis label that reads upwards, with its first line at `left`."""
+        for number, line in enumerate(lines):
+            self.put(left + LINE * (number + 0.75), middle, line, rotation=90, ha="center")
+
+    def legend(self, entries: Sequence[tuple[Artist, str]]) -> None:
+        """Under all that is drawn so far."""
+        if not entries:
+            return
+        labels = [wrapped(label, 2.8)[0] for _, label in entries]
+        columns = max(1, min(len(labels), int((self.width - MARGIN) / (widest(labels) + 0.55))))
+        self.figure.legend(
+            [handle for handle, _ in entries],
+            labels,
+            loc="upper left",
+            bbox_to_anchor=(MARGIN, -self.bottom),
+            bbox_transform=self._inches,
+            ncols=columns,
+            frameon=False,
+            borderpad=0,
+            borderaxespad=0,
+        )
+        self.bottom += 0.17 * -(-len(labels) // columns)
+
+    def note(self, text: str, **style: Any) -> None:
+        lines = wrapped(text, self.width - 2 * MARGIN, 6, bold="weight" in style)
+        self.bottom += self.write(MARGIN, self.bottom, lines, **{"color": GREY} | style)
+
+    def finish(self) -> Figure:
+        height = self.bottom + MARGIN
+        self.figure.set_size_inches(self.width, height)
+        self._from_top.translate(0, height)
+        return self.figure

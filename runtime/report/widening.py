@@ -1,0 +1,75 @@
+"""Undoes a read's choice of level, to show its measure along a whole dimension."""
+
+from collections.abc import Iterator
+from math import inf
+
+from expc.schemas.expression import Call, Compare, Expression, Name, Select, children
+from expc.schemas.plan import Plan
+
+# Reductions whose operand is on the scale of their result.
+_UNDONE = ("mean", "median", "iqm", "min", "max")
+
+
+def widened(plan: Plan, node: Expression, dim: str) -> tuple[Expression, Select | None] | None:
+    """`node` less its main selection or reduction of `dim`, and that selection, if it is one.
+
+    Of `loss(epoch=last) - loss(epoch=first)` the first term is widened; the baseline stays.
+    """
+    found = list(_narrowings(plan, node, dim, set()))
+    if not found:
+        return node, None
+    main = max(found, key=_lateness)
+    if isinstance(main, Call) and main.function not in _UNDONE:
+        return None
+    return _without(plan, node, dim, main), main if isinstance(main, Select) else None
+
+
+def _narrows(node: Expression, dim: str) -> bool:
+    if isinstance(node, Select):
+        return node.dimension == dim
+    return isinstance(node, Call) and dim in (node.over or ())
+
+
+def _narrowings(plan: Plan, node: Expression, dim: str, seen: set[str]) -> Iterator[Expression]:
+    """The outermost ones, looking through measures."""
+    if _narrows(node, dim):
+        yield node
+    elif isinstance(node, Name) and node.name in plan.measures and node.name not in seen:
+        seen.add(node.name)
+        yield from _narrowings(plan, plan.measures[node.name].expression, dim, seen)
+    else:
+        for child in children(node):
+            yield from _narrowings(plan, child, dim, seen)
+
+
+def _lateness(node: Expression) -> float:
+    if not isinstance(node, Select) or node.word == "first":
+        return -inf
+    return node.level if isinstance(node.level, int | float) else inf
+
+
+def _is_like(node: Expression, main: Expression) -> bool:
+    if isinstance(node, Select) and isinstance(main, Select):
+        return node.model_copy(update={"of": main.of}) == main
+    return isinstance(node, Call) and isinstance(main, Call) and node.function == main.function
+
+
+def _without(plan: Plan, node: Expression, dim: str, main: Expression) -> Expression:
+    if _narrows(node, dim):
+        if not _is_like(node, main):
+            return node
+        if isinstance(node, Call) and (rest := [d for d in node.over or () if d != dim]):
+            return node.model_copy(update={"over": rest})
+        return children(node)[0]
+    match node:
+        case Name() if node.name in plan.measures:
+            # A measure that is not affected keeps its name, and so the values that tables supplied.
+            if any(_is_like(each, main) for each in _narrowings(plan, node, dim, set())):
+                return _without(plan, plan.measures[node.name].expression, dim, main)
+        case Call() | Compare():
+            args = [_without(plan, arg, dim, main) for arg in node.args]
+            return node.model_copy(update={"args": args})
+        case Select():
+            by = node.by and _without(plan, node.by, dim, main)
+            return node.model_copy(update={"of": _without(plan, node.of, dim, main), "by": by})
+    return node
