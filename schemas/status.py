@@ -6,6 +6,7 @@ from pydantic import Field
 
 from expc.schemas.base import Level, Model
 from expc.schemas.run import Stage
+from expc.schemas.verdict import Amendment
 
 State = Literal["pending", "queued", "running", "done", "reused", "failed", "interrupted"]
 Place = Literal["local", "slurm"]
@@ -39,6 +40,7 @@ class Status(Model):
     id: str = Field(description="The experiment.")
     registration: str = Field(description="The hash of the plan in force.")
     seen: bool = Field(description="Whether results count as seen.")
+    amendments: list[Amendment] = Field(description="Changes since results were seen.")
     runs: list[RunStatus] = Field(description="Each run; none if results come from elsewhere.")
     set_aside: list[str] = Field(description="Run folders that the plan in force does not use.")
     verdict_job: Queued | None = Field(description="The Slurm job that will give the verdict.")

@@ -35,6 +35,7 @@ def command(spec: Path, as_json: bool) -> None:
         lines.append(f"the verdict will come from {_job(found.verdict_job)}")
     if found.set_aside:
         lines.append(f"{plural(len(found.set_aside), 'run')} of an earlier plan, set aside")
+    lines += [f"amended after results ({each.time}): {each.reason}" for each in found.amendments]
     say(*lines)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from expc.runtime.errors import ExpcError
 from expc.runtime.experiment import Experiment
 from expc.runtime.hashing import hash_file
 from expc.runtime.jobs import slurm
@@ -16,6 +17,7 @@ from expc.runtime.jobs.inputs import InputWatch
 from expc.runtime.jobs.processes import Allotment, Processes
 from expc.runtime.jobs.steps import FACTS, commands_of, write_job_files
 from expc.runtime.jobs.store import RunFolder
+from expc.runtime.jobs.unpinned import UnpinnedFiles
 from expc.runtime.jobs.wholeness import shape_of, what_is_lacking
 from expc.runtime.ledger.chain import now
 from expc.runtime.results.importing import job_tables
@@ -51,8 +53,20 @@ def counts(experiment: Experiment, folder: RunFolder, record: RunRecord, shape: 
     """Whether the run is finished, and its table is whole by the plan as it is now."""
     if not record.finished or record.shape == shape:
         return record.finished
-    tables = [folder.out_dir / name for name in record.tables]
-    return what_is_lacking(experiment.plan, folder, tables) is None
+    return what_is_lacking(experiment.plan, folder, folder.tables_of(record)) is None
+
+
+def is_to_run(experiment: Experiment, folder: RunFolder, record: RunRecord, shape: str) -> bool:
+    """A finished run is never run again: the original plan's verdict rests on its tables."""
+    if record.finished and not counts(experiment, folder, record, shape):
+        lacking = what_is_lacking(experiment.plan, folder, folder.tables_of(record)) or ""
+        raise ExpcError(
+            f"{folder.run.name} has finished, but does not fit `results` as amended: "
+            f"{lacking.splitlines()[0]}\n"
+            "the same job would write the same table; to run anew, change the script, the "
+            "parameters or `run.inputs`, and to use fewer levels, select them in the expression"
+        )
+    return not record.finished
 
 
 def attempt(
@@ -68,7 +82,7 @@ def attempt(
     experiment = launch.experiment
     with folder.held(launch.processes.pause) as lock:
         record = folder.read()
-        if counts(experiment, folder, record, launch.shape):
+        if not is_to_run(experiment, folder, record, launch.shape):
             return record
         commands = commands_of(experiment, folder)
         steps = steps_to_keep(folder, record, len(commands))
@@ -80,17 +94,28 @@ def attempt(
             slurm_job=slurm.own_job(),
             environment=launch.environment,
         )
-        record = RunRecord(key=record.key, steps=steps, attempts=[*record.attempts, this])
+        record = RunRecord(
+            key=record.key,
+            steps=steps,
+            identity=record.identity if steps else {},
+            attempts=[*record.attempts, this],
+        )
+        unpinned = UnpinnedFiles(experiment, folder.run, commands)
         start = time.monotonic()
         error = _run_steps(launch, folder, record, commands, allotment, lock)
         wall = round(time.monotonic() - start, 3)
+        identity = unpinned.identity(record.identity)
         after_steps()
         error = error or _secure_tables(experiment, folder, record)
         facts = read_record(folder.path / FACTS, Facts, "facts file") or Facts()
         ending = {"wall_seconds": wall, "gpu_seconds": wall * allotment.gpus, "error": error}
         record.attempts[-1] = this.model_copy(update=ending | {"hardware": facts.hardware})
         record = record.model_copy(
-            update={"finished": error is None, "shape": launch.shape, "identity": facts.identity}
+            update={
+                "finished": error is None,
+                "shape": launch.shape,
+                "identity": identity | facts.identity,
+            }
         )
         folder.write(record)
         return record
@@ -123,7 +148,7 @@ def _run_steps(
 
 def _secure_tables(experiment: Experiment, folder: RunFolder, record: RunRecord) -> str | None:
     """Flush them to the disk, or else say why they will not do."""
-    tables = [folder.out_dir / name for name in record.tables]
+    tables = folder.tables_of(record)
     if (lacking := what_is_lacking(experiment.plan, folder, tables)) is not None:
         return f"exited 0, but {lacking}"
     for table in tables:
@@ -133,8 +158,12 @@ def _secure_tables(experiment: Experiment, folder: RunFolder, record: RunRecord)
 
 
 def _changed(launch: Launch) -> str | None:
-    changed = launch.inputs.changed()
-    return f"the pinned input {changed[0]} changed after the launch" if changed else None
+    if not (changed := launch.inputs.changed()):
+        return None
+    return (
+        f"the pinned input {changed[0]} changed after the launch\n"
+        "if the job writes this file, delete it and amend the plan, or write it under {out_dir}"
+    )
 
 
 def _hashes(folder: RunFolder, tables: list[Path]) -> dict[str, str]:

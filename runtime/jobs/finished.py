@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from expc.runtime.errors import JobError, RegistrationError
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs.attempt import counts
+from expc.runtime.jobs.attempt import counts, is_to_run
 from expc.runtime.jobs.store import RunFolder, digest_of
 from expc.runtime.jobs.wholeness import shape_of
 from expc.runtime.ledger.chain import Ledger
@@ -39,11 +39,13 @@ def finished_runs(experiment: Experiment, runs: Iterable[Run] | None = None) -> 
 
 
 def unfinished(experiment: Experiment, runs: Sequence[Run]) -> list[Run]:
-    done = {each.folder.run.name for each in finished_runs(experiment, runs)}
-    lost = [run for run in runs if run.reused_folder and run.name not in done]
-    if lost:
+    """Those of `runs` that are still to run. Refuses if one neither counts nor may be run."""
+    shape = shape_of(experiment.plan)
+    folders = [RunFolder.of(experiment, run) for run in runs]
+    left = [each.run for each in folders if is_to_run(experiment, each, each.read(), shape)]
+    if lost := [run for run in left if run.reused_folder]:
         raise JobError(f"the reused run {lost[0].reused_folder} is no longer there; restore it")
-    return [run for run in runs if run.name not in done]
+    return left
 
 
 def add_runs(collector: Collector, runs: Iterable[FinishedRun]) -> None:
@@ -56,8 +58,7 @@ def add_runs(collector: Collector, runs: Iterable[FinishedRun]) -> None:
             )
         if folder.run.reused_digest not in (None, digest_of(record)):
             raise RegistrationError(f"{shown(folder.path)} is not the run that `reuse` pinned")
-        tables = [folder.out_dir / name for name in record.tables]
-        add_job_tables(collector, folder.run, folder.out_dir, tables)
+        add_job_tables(collector, folder.run, folder.out_dir, folder.tables_of(record))
 
 
 def recorded_digests(ledger: Ledger) -> dict[str, list[str]]:

@@ -8,7 +8,6 @@ from expc.runtime.jobs.processes import Allotment
 from expc.runtime.jobs.smoke import require_smoke_passed
 from expc.runtime.jobs.states import require_finished
 from expc.runtime.jobs.store import RunFolder
-from expc.schemas.ledger import Launched
 from expc.schemas.plan import Run
 from expc.schemas.run import RunRecord
 
@@ -27,5 +26,5 @@ def run_one(launch: Launch, run: Run, allotment: Allotment, progress: Progress) 
 
 
 def record_launch(experiment: Experiment, on: str, runs: Sequence[Run]) -> None:
-    names = [experiment.folder_of(run).name for run in runs]
-    experiment.record(lambda _: Launched(on=on, runs=names))
+    entry = experiment.launch_of(runs, on)
+    experiment.record(lambda _: entry)

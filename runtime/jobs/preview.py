@@ -7,13 +7,14 @@ from expc.runtime.jobs.attempt import steps_to_keep
 from expc.runtime.jobs.batches import Queue
 from expc.runtime.jobs.finished import unfinished
 from expc.runtime.jobs.smoke import smoke_first
-from expc.runtime.jobs.steps import commands_of
+from expc.runtime.jobs.steps import commands_of, require_job
 from expc.runtime.jobs.store import RunFolder
 from expc.schemas.plan import Run
 from expc.schemas.status import Started
 
 
 def preview_here(experiment: Experiment) -> Started:
+    require_job(experiment)
     queue = Queue.if_known(experiment)
     left = unfinished(experiment, experiment.plan.runs)
     smoke, rest = smoke_first(experiment, left)

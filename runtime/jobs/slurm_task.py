@@ -64,12 +64,13 @@ def _launch_if_missing(
     experiment: Experiment, ledger: Ledger, batch: Batch, run: Run
 ) -> Launched | None:
     """At most one entry for a whole array, and none where `expc run` has made it."""
-    own = experiment.folder_of(run).name
-    if any(own in entry.runs for entry in ledger.of_kind(Launched)):
+    folder = experiment.folder_of(run)
+    launches = [entry for entry in ledger.of_kind(Launched) if folder.name in entry.runs]
+    if launches and (folder.exists() or folder.name in (launches[-1].removed or ())):
         return None
     tasks = {(task.name, task.key) for task in batch.tasks}
     runs = [each for each in experiment.plan.runs if (each.name, each.key) in tasks]
-    return Launched(on="slurm", runs=[experiment.folder_of(each).name for each in runs])
+    return experiment.launch_of(runs, "slurm")
 
 
 def _allotment(resources: Resources) -> Allotment:

@@ -10,6 +10,7 @@ from expc.runtime.jobs.batches import Queue, batch_log
 from expc.runtime.jobs.processes import INTERRUPTED
 from expc.runtime.jobs.store import RunFolder
 from expc.runtime.jobs.wholeness import shape_of
+from expc.runtime.ledger.amendments import amendments_of
 from expc.runtime.paths import shown
 from expc.schemas.plan import Run
 from expc.schemas.status import RunStatus, State, Status
@@ -25,6 +26,7 @@ def status_of(experiment: Experiment) -> Status:
         id=plan.id,
         registration=experiment.registration,
         seen=experiment.ledger.first_sight is not None,
+        amendments=amendments_of(experiment.ledger),
         runs=runs,
         set_aside=sorted({path.name for path in experiment.results.glob("runs/*")} - current),
         verdict_job=next((job.queued for job in queue.in_stage("verdict")), None),

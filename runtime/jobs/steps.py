@@ -16,7 +16,7 @@ FACTS = "facts.json"
 
 
 def commands_of(experiment: Experiment, folder: RunFolder) -> list[list[str]]:
-    job, run = _job(experiment), folder.run
+    job, run = require_job(experiment), folder.run
     if job.recipe is not None:
         worker = load_recipe(job.recipe).worker
         # -P: the project's own files must not shadow what the worker imports.
@@ -27,7 +27,7 @@ def commands_of(experiment: Experiment, folder: RunFolder) -> list[list[str]]:
 
 
 def write_job_files(experiment: Experiment, folder: RunFolder) -> None:
-    job, params = _job(experiment), experiment.plan.params_of(folder.run)
+    job, params = require_job(experiment), experiment.plan.params_of(folder.run)
     folder.out_dir.mkdir(exist_ok=True)
     if job.recipe is not None:
         content = Job(
@@ -45,7 +45,7 @@ def write_job_files(experiment: Experiment, folder: RunFolder) -> None:
 
 def check_runnable(experiment: Experiment) -> None:
     """Before anything is launched, and so before results count as seen."""
-    job = _job(experiment)
+    job = require_job(experiment)
     if job.recipe is not None:
         recipe = load_recipe(job.recipe)
         if lacking := [module for module in recipe.requires if find_spec(module) is None]:
@@ -68,7 +68,7 @@ def load_recipe(registered: frozen.Recipe) -> Recipe:
     return recipe
 
 
-def _job(experiment: Experiment) -> frozen.Job:
+def require_job(experiment: Experiment) -> frozen.Job:
     if experiment.plan.job is None:
         raise ExpcError(
             "this spec has no `run`, so its results come from elsewhere\n"

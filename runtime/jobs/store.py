@@ -62,6 +62,9 @@ class RunFolder:
     def write(self, record: RunRecord, *, durable: bool = True) -> None:
         write_record(self.path / "run.json", record, durable=durable)
 
+    def tables_of(self, record: RunRecord) -> list[Path]:
+        return [self.out_dir / name for name in record.tables]
+
     def altered(self, tables: dict[str, str]) -> list[Path]:
         """Those of these tables that are gone or no longer have their hash."""
         files = {self.out_dir / name: digest for name, digest in tables.items()}

@@ -26,3 +26,6 @@ def test_the_shipped_sweep_gives_one_claim_for_each_learning_rate(project):
         gain = accuracy("heavy", lr) - accuracy("plain", lr)
         assert reads[f"gain[{lr}]"]["effect"] == pytest.approx(gain)
     assert len(list(project.root.glob("results/sweep/runs/*/out/curves/training.csv"))) == 45
+    project.expc("report", SPEC)
+    report = (project.root / "results/sweep/report.md").read_text(encoding="utf-8")
+    assert all(name in report.replace("\\", "") for name in reads)
