@@ -41,8 +41,15 @@ def power(
     `spread`, `effect` and `baseline` are one number for all reads, or map the names of reads,
     checks or members to numbers, with "*" for the rest. `plot=True` writes results/<id>/power.png.
     """
-    stated = [_per_read(value) for value in (spread, effect, baseline)]
-    question = Question(*stated, effect_range, tuple(seeds), assurance, simulations)
+    question = Question(
+        spread=_per_read(spread),
+        effect=_per_read(effect),
+        baseline=_per_read(baseline),
+        effect_range=effect_range,
+        seeds=tuple(seeds),
+        assurance=assurance,
+        simulations=simulations,
+    )
     _check(question)
     if not isinstance(plot, bool) and Path(plot).suffix.lower() not in _PLOT_SUFFIXES:
         raise ExpcError(f"--plot: the name must end in one of {', '.join(_PLOT_SUFFIXES)}")

@@ -223,7 +223,7 @@ class _Check:
             for part in expanded(node, self.definitions)
             if isinstance(part, Select) and part.dimension == "arm" and part.by is None
         ]
-        arms = [str(arm) for pick in picks for arm in pick.levels or [pick.level]]
+        arms = [str(arm) for pick in picks for arm in pick.levels or [str(pick.level)]]
         return arms or list(self.context.seeds)
 
     def _count(self, levels: Sequence[Level] | None, dim: str) -> list[int]:

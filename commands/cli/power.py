@@ -1,9 +1,12 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from expc.commands.cli.options import json_option, print_json, say, spec_argument
+
+Function = Callable[..., Any]
 
 
 def _by_name(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
@@ -20,7 +23,7 @@ def _by_name(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> d
     return numbers
 
 
-def _per_read(option: str, number: str, meaning: str) -> Any:
+def _per_read(option: str, number: str, meaning: str) -> Callable[[Function], Function]:
     return click.option(
         option, multiple=True, callback=_by_name, metavar=f"[READ=]{number}", help=meaning
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from expc.runtime.analysis.array import Array
+from expc.runtime.analysis.array import Array, Floats
 from expc.runtime.analysis.evaluator import evaluate
 from expc.schemas.expression import Call, Expression, Name, names_in
 
@@ -47,7 +47,7 @@ def _is_linear(node: Expression, arms: Sequence[str]) -> bool:
     return node.function in ("+", "-", "unary -")
 
 
-def _at_corners(effect: Expression, arms: list[str], bands: Lookup) -> np.ndarray:
+def _at_corners(effect: Expression, arms: list[str], bands: Lookup) -> Floats:
     """The effect with each arm in turn at 1 and the others at 0, and last with all at 0."""
     corners = {"<corner>": range(len(arms) + 1)}
     rows = dict(zip(arms, np.eye(len(arms), len(arms) + 1), strict=True))

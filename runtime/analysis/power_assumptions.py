@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from expc.runtime.analysis.array import Floats
+from expc.runtime.analysis.array import Floats, Mask
 from expc.runtime.analysis.contrasts import weights_of
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.gates import check_gate
@@ -115,7 +115,7 @@ def _assume(
         )
     effects, bases = truth.assumed(_stated(question.effect, name, read, for_checks=False))
     means = truth.means(effects)
-    if lost := _where(subject, np.isnan(list(means.values())).any(axis=0)):
+    if lost := _where(subject, np.isnan(np.sum(list(means.values()), axis=0))):
         raise ExpcError(
             f"no value of one arm gives {lost} its assumed effect\n"
             "give a pilot that holds the arms which its effect divides by, or another --effect"
@@ -124,7 +124,7 @@ def _assume(
     return Assumed(subject, truth, effects, bases, means, is_in_units)
 
 
-def _where(subject: Subject, mask: np.ndarray) -> str:
+def _where(subject: Subject, mask: Mask) -> str:
     return some([member for member, is_so in zip(subject.members, mask, strict=True) if is_so], 3)
 
 

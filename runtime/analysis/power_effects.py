@@ -172,7 +172,7 @@ class Truth:
         step = steps[np.argmax(steps >= rough)]
         first = 0 if low == 0 else np.round((low + high) / 2 / step) - POINTS // 2
         multiples = first + np.arange(POINTS)
-        return np.array([float(f"{value:.12g}") for value in multiples * step]) + 0.0
+        return np.array([float(f"{value:.12g}") + 0.0 for value in multiples * step])
 
     def _is_symmetric(self, far: float) -> bool:
         tried = [far, *((a + b) / 2 for a, b in pairwise([-far, *self.edges, far]))]

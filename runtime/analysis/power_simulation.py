@@ -202,4 +202,5 @@ def _with_fewest_variates(loadings: Floats) -> Floats:
 
 
 def _counted(codes: Floats) -> Floats:
-    return np.stack([np.count_nonzero(codes == c, axis=-1) for c in range(len(OUTCOMES))], -1) * 1.0
+    counts = [np.count_nonzero(codes == code, axis=-1) for code in range(len(OUTCOMES))]
+    return np.array(counts, dtype=np.float64).T

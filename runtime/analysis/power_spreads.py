@@ -67,16 +67,14 @@ class Subject:
 
     @property
     def shows_pairing(self) -> bool:
-        return (
-            sum(source[1] == "shared" and rows.any() for (source, _), rows in self.loadings.items())
-            > 1
-        )
+        shared = [rows for (source, _), rows in self.loadings.items() if source[1] == "shared"]
+        return len(shared) > 1 and bool(np.any(shared))
 
     @cached_property
     def median_gaps(self) -> list[float | None]:
         if self.unit != "seed" or self.is_approximate or not self.observed:
             return [None] * len(self.members)
-        return [gaps and gaps.median for gaps in seed_gaps(list(self.observed.values()))]
+        return [gaps.median if gaps else None for gaps in seed_gaps(list(self.observed.values()))]
 
 
 def subject_of(plan: Plan, name: str, pilot: Evaluator) -> Subject:

@@ -51,7 +51,7 @@ class Recomputation:
         """
         self.evaluator, self.unit, self.only = evaluator, unit, only
         self.levels = evaluator.data.axes[unit]
-        self._definitions = definitions_of(evaluator.plan)
+        self._definitions = {n: d for n, d in definitions_of(evaluator.plan).items() if n != only}
         self.moving: dict[str, Array] = {}
         self._fixed: dict[str, Array] = {}
         self._steps: dict[str, Expression] = {}  # each after those that it uses
@@ -127,7 +127,7 @@ class Recomputation:
             sources = sources_of(node, self._definitions, self.only)
             stays = self.only not in sources
             alone = not sources - {self.only, *self.evaluator.plan.bands}
-            whole = stays or (whole and alone) or node == Name(name=self.only)
+            whole = stays or (whole and alone)
         if whole:
             name = f"<{len(self.moving) + len(self._fixed)}>"
             value = value or self.evaluator.evaluate(node)
@@ -145,7 +145,7 @@ class Recomputation:
         if "arm" in value.axes:
             return _EACH_ARM
         arms = {
-            _SEVERAL_ARMS if pools(part, "arm") else str(part.level)
+            str(part.level) if isinstance(part, Select) and part.by is None else _SEVERAL_ARMS
             for part in expanded(node, self._definitions)
             if pools(part, "arm") or (isinstance(part, Select) and part.dimension == "arm")
         }

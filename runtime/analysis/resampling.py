@@ -60,7 +60,7 @@ class FromSample:
         return self.sample.effect(self.summaries)
 
     def drawn(self, random: Random, count: int) -> Floats:
-        sample, summaries = self.sample, {}
+        sample, summaries = self.sample, dict[str, Floats]()
         for i, (pool, size) in enumerate(zip(self.pools, self.sizes, strict=True)):
             if sample.read.summary == "mean":
                 means = _drawn_totals(random, count, size, *self._rows[i]) / size

@@ -54,7 +54,8 @@ class Sample:
         varying = list(self.arms.values())
         if self.paired and (self.read.summary == "mean" or self.difference) and self.weights:
             varying = [self.effect(self.arms)]
-        return ~np.logical_and.reduce([equal(x.min(axis=-1), x.max(axis=-1)) for x in varying])
+        is_flat = [equal(x.min(axis=-1), x.max(axis=-1)) for x in varying]
+        return ~np.asarray(np.all(is_flat, axis=0))
 
 
 def effect_from(evaluator: Evaluator, read: Read, summaries: Mapping[str, Floats]) -> Floats:
@@ -88,7 +89,8 @@ def samples_of(
     whole = measure.spread({**member_axes(read, measure), "arm": arms, read.unit: units})
     shape = (-1, len(arms), len(units))
     values, present = whole.values.reshape(shape), ~whole.has(VOID).reshape(shape)
-    usable = ~whole.unknown.reshape(shape).any(axis=(1, 2)) & present.any(axis=2).all(axis=1)
+    is_whole = ~whole.unknown.reshape(shape).any(axis=2) & present.any(axis=2)
+    usable = np.asarray(np.all(is_whole, axis=1))
     while usable.any():
         pattern = present[usable.argmax()]
         members = np.flatnonzero(usable & (present == pattern).all(axis=(1, 2)))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from io import BytesIO
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -18,7 +19,7 @@ from expc.schemas.power import Chances, Power
 # Told apart by their dashes as well as by their colours.
 _LINES = {"held": ("#007a5a", "-"), "partial": ("#c88a00", "--"), "falsified": ("#c2410c", "-.")}
 _COLUMNS = 3
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a level's name is not TeX
     "font.size": 9,
     "axes.titlesize": 10,
