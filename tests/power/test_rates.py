@@ -170,3 +170,15 @@ def test_the_order_of_keys_changes_nothing(project):
     text = spec(dict(reversed(reads.items())), {"b": 3, "a": 3}, columns=["y", "x"])
     header, *rows = pilot.splitlines()
     assert run(project, text, "\n".join([header, *rows[::-1]])) == first
+
+
+def test_a_bootstrap_gives_the_same_by_its_shortcut_for_weighted_sums(project):
+    def held(effect):
+        text = spec(
+            {"r": read({"method": "bootstrap", "draws": 400}, effect=effect, **SIGNIFICANT)}, 10
+        )
+        options = {"baseline": 50, "effect_range": (0, 2), "seeds": [10], "assurance": 0.01}
+        result = run(project, text, spread=1, effect=1, simulations=300, **options)
+        return [point.held for point in result.reads["r"].curve]
+
+    assert held("b - a") == approx(held("abs(b) - a"), abs=0.01)
