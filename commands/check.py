@@ -33,6 +33,7 @@ def check(spec: SpecPath, results: GivenResults = ()) -> CheckedWithResults:
     Any `results` are surveyed. That shows no value, so it does not count as seeing them.
     """
     standing, found = standing_of(Paths.of(spec)), None
+    standing.check_ownership()
     if given := given_results(results):
         from expc.runtime.results.survey import survey
 

@@ -158,6 +158,7 @@ class _Reader:
             self._error(node, "numbers must be finite")
         elif isinstance(value, int) and abs(value) > limits.EXACT_INTEGER:
             self._error(node, f"whole numbers may be at most {limits.EXACT_INTEGER}", "quote it")
+            return len(self.document.diagnostics) + 1_000_000  # a stand-in that repeats no seed
         else:
             return value
         return 0

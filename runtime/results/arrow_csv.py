@@ -1,6 +1,7 @@
 """The rows of a large CSV file, a block at a time, parsed by Arrow on several threads."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,6 +22,7 @@ from expc.runtime.results.headers import Wanted
 from expc.runtime.results.text import decode
 
 BLOCK_BYTES = 4 << 20
+_COUNTING = re.compile("0|[1-9][0-9]*")
 _THREADS = min(4, os.cpu_count() or 1)
 
 Opener = Callable[[], IO[bytes]]
@@ -79,7 +81,9 @@ def _types(layout: Layout, wanted: Wanted) -> list[dict[str, Any]]:
     for position in layout.columns.values():
         if position not in labels:
             likely[str(position)] = pa.float64()
-        elif position in labels and all(row[position].isdigit() for row in layout.sample):
+        elif position in labels and all(
+            _COUNTING.fullmatch(row[position]) for row in layout.sample
+        ):
             likely[str(position)] = pa.int64()
         elif position in labels and 10 * len({row[position] for row in layout.sample}) < len(
             layout.sample

@@ -1,5 +1,6 @@
 """Turns the labels in a table into positions along one dimension."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import count
@@ -33,6 +34,9 @@ class LevelIndex:
         self.levels: list[Level] = list(dimension.levels or ())  # the data's, in order of arrival
         self._index: dict[Level | None, int] = {}
         self._indexed = 0
+        self._by_text = {x: i for i, x in enumerate(self.levels) if isinstance(x, str)}
+        counts = Counter(map(as_level, self.levels))
+        self._ambiguous = {level for level in counts if counts[level] > 1}  # "3.1" and "3.10"
         self._by_label: dict[Level | None, list[Level]] = {}
         for level, label in (labels or {}).items():
             self._by_label.setdefault(as_level(label), []).append(level)
@@ -98,9 +102,14 @@ class LevelIndex:
         """BLANK for an empty label. Raises ExpcError, without a place, for a wrong one."""
         if isinstance(label, list | dict):
             raise ExpcError(f"`{self.name}` must be one name or number, but holds several")
+        if isinstance(label, str) and label.strip() in self._by_text:
+            return self._by_text[label.strip()]
         level = as_level(label)
         if level is None:
             return BLANK
+        if level in self._ambiguous:
+            alike = [f"`{each}`" for each in self.levels if as_level(each) == level]
+            raise ExpcError(f"`{label}` may be {' or '.join(alike)}\nwrite `{self.name}` as text")
         if self.dimension.count is None and level not in self._by_level and is_empty(level):
             return BLANK  # R's `NA`, unless that is a level
         if self.dimension.ragged:

@@ -8,13 +8,24 @@ import numpy as np
 
 from expc.runtime.analysis.array import Mask
 from expc.runtime.errors import ExpcError, some
-from expc.runtime.results.batch import Batch, Coded, Numbers, Positions
+from expc.runtime.results.batch import Batch, Coded, Numbers
 from expc.runtime.results.cells import as_level
 from expc.runtime.results.extraction import extract
+from expc.runtime.results.fields import (
+    combined,
+    fields_in,
+    filled_in,
+    has_fields,
+    is_choice,
+    is_there,
+    level_of,
+    may_be_absent,
+    text_of,
+)
 from expc.runtime.results.formats import PRESETS
 from expc.runtime.results.headers import Wanted
 from expc.runtime.results.nested import ABSENT
-from expc.runtime.results.patterns import PIECE, Captures, match, names_in
+from expc.runtime.results.patterns import Captures, match, names_in
 from expc.runtime.results.reading import Reading
 from expc.schemas.base import level_text
 from expc.schemas.plan import Plan
@@ -36,14 +47,14 @@ class SourceMap:
             field
             for dim, each in self.dimensions.items()
             if dim not in given_by_job
-            for field in _fields_in(each)
+            for field in fields_in(each)
         }
-        labels = {f for each in self.dimensions.values() for f in _fields_in(each)} | {*self.tested}
-        values = {f for each in self.values.values() for f in _fields_in(each)}
-        are_plain = not any(
-            each in labels or "{" in each or name in (source.rename or ())
-            for name, each in self.values.items()
-        ) and not values & captures_of(source)
+        labels = {f for each in self.dimensions.values() for f in fields_in(each)} | {*self.tested}
+        self.value_fields = values = {f for each in self.values.values() for f in fields_in(each)}
+        # A reader may parse values as numbers unless their text is needed too.
+        are_plain = values.isdisjoint(labels | _captures_of(source)) and not any(
+            "{" in each or name in (source.rename or ()) for name, each in self.values.items()
+        )
         self.wanted = Wanted(
             frozenset(labels if are_plain else labels | values),
             frozenset(values if are_plain else ()),
@@ -89,13 +100,13 @@ class SourceMap:
         return {n: Coded(used.codes, [each.get(n) for each in found]) for n in names_in(pattern)}
 
     def _match(self, pattern: str, cell: object) -> Captures | None:
-        text = _text(cell)
+        text = text_of(cell)
         return None if text is None else match(pattern, text, self.expected)
 
     def _joined(self, batch: Batch, captures: Mapping[str, Coded]) -> Batch:
         """A capture that is also a field must agree with it, as `seed_42/` with `seed: 42`."""
         for name in sorted(captures.keys() & batch.fields.keys() & self.wanted.labels):
-            codes, pairs = _combined([captures[name].map(_level), batch.coded(name).map(_level)])
+            codes, pairs = combined([captures[name].map(level_of), batch.coded(name).map(level_of)])
             for code, (captured, own) in enumerate(pairs):
                 if None not in (captured, own) and captured != own:
                     raise ExpcError(
@@ -106,25 +117,24 @@ class SourceMap:
         return replace(batch, fields={**batch.fields, **captures})
 
     def _can_give_rows(self, batch: Batch, reading: Reading) -> bool:
-        values = {field for each in self.values.values() for field in _fields_in(each)}
-        reading.absent = sorted({*values, *self.tested} - batch.fields.keys())
+        reading.absent = sorted({*self.value_fields, *self.tested} - batch.fields.keys())
         return not {*self.tested} - batch.fields.keys() and bool(self._present(batch))
 
     def _present(self, batch: Batch) -> dict[str, str]:
-        return {n: each for n, each in self.values.items() if _has(batch, each)}
+        return {n: each for n, each in self.values.items() if has_fields(batch, each)}
 
     def _chosen(self, batch: Batch, reading: Reading) -> Batch:
         """The rows that have one of the values, and that pass `where` and `match`."""
         fields = [
-            batch.fields[f] for each in self._present(batch).values() for f in _fields_in(each)
+            batch.fields[f] for each in self._present(batch).values() for f in fields_in(each)
         ]
-        batch = batch.keep(np.logical_or.reduce([_is_there(field) for field in fields]))
+        batch = batch.keep(np.logical_or.reduce([is_there(field) for field in fields]))
         size = batch.size
         for name in self.tested:
             field, kept = batch.coded(name), self._passes(batch, name)
             if batch.size and not kept.any():
-                seen = list(dict.fromkeys(filter(None, map(_text, field.used().labels))))
-                is_value = any(name in _fields_in(each) for each in self.values.values())
+                seen = list(dict.fromkeys(filter(None, map(text_of, field.used().labels))))
+                is_value = name in self.value_fields
                 reading.no_rows = f"no row has the `{name}` asked for" + (
                     f", only {some([f'`{text[:60]}`' for text in seen], 8)}"
                     * bool(seen and not is_value)
@@ -135,17 +145,17 @@ class SourceMap:
 
     def _passes(self, batch: Batch, name: str) -> Mask:
         wanted, pattern = (self.source.where or {}).get(name), (self.source.match or {}).get(name)
-        levels = set(map(as_level, wanted if isinstance(wanted, list) else [wanted]))
+        choices = wanted if isinstance(wanted, list) else [wanted]
         return batch.coded(name).where(
             lambda cell: (
-                (wanted is None or _level(cell) in levels)
+                (wanted is None or any(is_choice(cell, choice) for choice in choices))
                 and (pattern is None or self._match(pattern, cell) is not None)
             )
         )
 
     def _mapped(self, batch: Batch, reading: Reading) -> Batch:
         if lacking := sorted(self.required - batch.fields.keys()):
-            dim = next(d for d, each in self.dimensions.items() if lacking[0] in _fields_in(each))
+            dim = next(d for d, each in self.dimensions.items() if lacking[0] in fields_in(each))
             raise ExpcError(
                 f"{reading.name}: there is no field `{lacking[0]}` to take `{dim}` from\n"
                 f"its fields: {some([f'`{name}`' for name in reading.found], 30)}\n"
@@ -156,8 +166,8 @@ class SourceMap:
             dim: Coded.constant(level, batch.size) for dim, level in (self.source.at or {}).items()
         }
         for name, each in (self.dimensions | self.values).items():
-            if _has(batch, each):
-                field = _filled_in(each, batch) if "{" in each else batch.fields[each]
+            if has_fields(batch, each):
+                field = filled_in(each, batch) if "{" in each else batch.fields[each]
                 fields[name] = (
                     field
                     if isinstance(field, Numbers)
@@ -171,58 +181,11 @@ class SourceMap:
             **(self.source.rename or {}).get(name, {}),
         }
         by_level = {as_level(written): meant for written, meant in meanings.items()}
-        if _may_be_absent(field):
+        if may_be_absent(field):
             field = field.map(lambda cell: None if cell is ABSENT else cell)
         return field.map(lambda cell: by_level.get(as_level(cell), cell)) if by_level else field
 
 
-def captures_of(source: Source) -> set[str]:
+def _captures_of(source: Source) -> set[str]:
     patterns = [*source.path_parts, *(source.row_steps or ()), *(source.match or {}).values()]
     return {name for pattern in patterns for name in names_in(pattern)}
-
-
-def _fields_in(field_or_template: str) -> list[str]:
-    return names_in(field_or_template) if "{" in field_or_template else [field_or_template]
-
-
-def _has(batch: Batch, field_or_template: str) -> bool:
-    return all(name in batch.fields for name in _fields_in(field_or_template))
-
-
-def _is_there(field: Coded | Numbers) -> Mask:
-    if isinstance(field, Numbers):
-        return np.ones(len(field.values), bool)
-    return field.where(lambda cell: cell is not ABSENT)
-
-
-def _may_be_absent(field: Coded) -> bool:
-    return not field.are_levels and any(label is ABSENT for label in field.labels)
-
-
-def _level(cell: object) -> object:
-    return None if cell is ABSENT else as_level(cell)
-
-
-def _text(cell: object) -> str | None:
-    if isinstance(cell, str):
-        return cell.strip() or None
-    return None if (level := _level(cell)) is None else level_text(level)
-
-
-def _combined(fields: list[Coded]) -> tuple[Positions, list[tuple[object, ...]]]:
-    """Each row's code, and the combinations of labels that the codes stand for."""
-    distinct, codes = np.unique([f.codes for f in fields], axis=1, return_inverse=True)
-    columns = [[f.labels[c] for c in row] for f, row in zip(fields, distinct.tolist(), strict=True)]
-    return codes.reshape(-1), list(zip(*columns, strict=True))
-
-
-def _filled_in(template: str, batch: Batch) -> Coded:
-    """Empty where one of its fields is."""
-    names = names_in(template)
-    codes, combinations = _combined([batch.coded(name).map(_text) for name in names])
-
-    def fill(texts: Mapping[str, object]) -> str:
-        return PIECE.sub(lambda piece: str(texts.get(piece[1], piece[0][0])), template)
-
-    labels = [None if None in c else fill(dict(zip(names, c, strict=True))) for c in combinations]
-    return Coded(codes, labels)

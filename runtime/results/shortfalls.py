@@ -7,6 +7,8 @@ from pathlib import Path
 from expc.runtime.errors import did_you_mean, plural, some
 from expc.runtime.paths import shown
 from expc.runtime.results.finding import files_under
+from expc.runtime.results.formats import PRESETS
+from expc.runtime.results.headers import folded
 from expc.runtime.results.patterns import is_literal
 from expc.runtime.results.reading import Reading
 from expc.schemas.plan import Plan
@@ -51,6 +53,9 @@ def notes_on(plan: Plan, readings: Sequence[Reading]) -> list[str]:
     any_matched = any(reading.source is not None and reading.rows for reading in readings)
     for number, source in enumerate(plan.sources):
         own = [reading for reading in readings if reading.source == number]
+        state = PRESETS[source.format].state
+        if silent := [r.name for r in own if state and state not in map(folded, r.found)]:
+            notes.append(f"no `{state}` column shows that the runs in {some(silent)} finished")
         if any_matched and not source.is_of_job and not own:
             notes.append(f"the source `{source.path}` matches no file")
         elif any_matched and own and not any(reading.passed_over for reading in own):

@@ -203,6 +203,13 @@ def test_wandb_runs_by_name(study):
     assert any("1 row of unfinished runs (crashed)" in each for each in verdict["warnings"])
 
 
+def test_an_export_that_does_not_say_how_runs_ended_is_disclosed(study):
+    study.register(BY_NAME)
+    runs = pd.read_csv(io.StringIO(WANDB)).query("State == 'finished'").drop(columns="State")
+    study.project.write("exports/runs.csv", runs.to_csv())
+    assert any("no `state` column" in each for each in study.verdict()["warnings"])
+
+
 def test_an_export_under_another_name_or_as_a_dataframe_goes_through_its_source(study):
     study.register(BY_NAME)
     frame = pd.read_csv(io.StringIO(WANDB)).assign(score=9)

@@ -123,3 +123,21 @@ def test_a_verdict_does_not_import_pandas(study, frame, name):
     )
     imported = study.project.shell(sys.executable, "-P", "-c", script).out.strip()
     assert imported == ("['pyarrow']" if name == "t.parquet" else "[]")
+
+
+def test_text_levels_that_are_one_number_match_by_their_text(project):
+    spec = """
+        expc: 1
+        id: versions
+        question: Is the later version faster?
+        arms: [a]
+        results: {dimensions: {python: ["3.1", "3.10"]}, columns: {speed: [python]}}
+        reads:
+          gain: {statistic: "speed(arm=a, python=last) - speed(arm=a, python=first)",
+                 held: effect > 0, falsified: effect < 0}
+        """
+    verdict = project.judge(spec, "arm,python,speed\na,3.10,5\na,3.1,2\n")
+    assert verdict["reads"]["gain"]["effect"] == 3
+    project.write("t.json", '{"arm": "a", "python": 3.10, "speed": 5}')
+    refused = project.expc("verdict", "spec.yaml", "--results", "t.json", code=2)
+    assert "may be `3.1` or `3.10`" in refused.err
