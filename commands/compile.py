@@ -14,6 +14,7 @@ from expc.runtime.paths import Paths
 class Compiled(Checked):
     """A spec whose plan is now in force."""
 
+    inputs: list[str] = Field(description="The files and folders that it pins.")
     ledger: Path = Field(description="The ledger.")
     generated: Path = Field(description="The folder of generated files.")
 
@@ -27,4 +28,9 @@ def register(spec: SpecPath, reason: str | None) -> Compiled:
     standing = standing_of(Paths.of(spec))
     experiment = freeze(standing, reason)
     summary = dict(summary_of(standing))
-    return Compiled(**summary, ledger=experiment.paths.ledger, generated=emit(experiment))
+    return Compiled(
+        **summary,
+        inputs=list(experiment.plan.inputs),
+        ledger=experiment.paths.ledger,
+        generated=emit(experiment),
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal, NoReturn, TypeVar
 
-from expc.compiler.diagnostics import Span
+from expc.compiler.diagnostics import MOST_ERRORS, Span, SpecError
 from expc.compiler.located_yaml import Document, Key
 from expc.runtime import limits
 from expc.runtime.analysis.array import Array
@@ -56,6 +56,8 @@ class Context:
 
     def error(self, where: Key | Span, message: str, hint: str = "") -> None:
         self.document.diagnostics.append(self.span(where).diagnostic(message, hint))
+        if len(self.document.diagnostics) > MOST_ERRORS:
+            raise SpecError(self.document.diagnostics)
 
     def fail(self, where: Key | Span, message: str, hint: str = "") -> NoReturn:
         self.error(where, message, hint)

@@ -9,7 +9,7 @@ from pydantic import Field
 from expc.runtime.errors import ExpcError, plural
 from expc.schemas.base import Model
 
-_MOST_SHOWN = 50
+MOST_ERRORS = 100  # then the compiler stops
 _WIDTH = 110
 
 
@@ -104,5 +104,8 @@ class SpecError(ExpcError):
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = in_order(diagnostics)
         errors = sum(each.severity == "error" for each in self.diagnostics)
-        parts = [*map(str, self.diagnostics[:_MOST_SHOWN]), plural(errors, "error")]
+        parts = [
+            *map(str, self.diagnostics[:MOST_ERRORS]),
+            plural(errors, "error") + " or more" * (errors > MOST_ERRORS),
+        ]
         super().__init__("\n\n".join(parts))

@@ -2,9 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from expc.compiler.context import Context
 from expc.compiler.located_yaml import Key
@@ -35,23 +33,3 @@ def pin(context: Context, key: Key, written: str) -> str:
     except OSError as error:
         context.fail(key, f"cannot read `{error.filename}`: {error.strerror}")
     return name
-
-
-def possible_paths(step: Sequence[str]) -> Iterator[str]:
-    """Whatever in a step's arguments could be the name of a file."""
-    for position, argument in enumerate(step):
-        if position or not _is_installed_program(argument):
-            yield argument
-        if "=" in argument:
-            yield argument.partition("=")[2]
-        if position and step[position - 1] == "-m":
-            yield argument.replace(".", "/") + ".py"
-            yield argument.replace(".", "/") + "/__main__.py"
-        if position and step[position - 1] == "-c":
-            yield from argument.split()
-
-
-def _is_installed_program(argument: str) -> bool:
-    """An interpreter differs from machine to machine. Its version is provenance, not plan."""
-    path = Path(argument)
-    return path.parent.name == "bin" and (path.is_absolute() or "env" in path.parent.parent.name)

@@ -8,9 +8,10 @@ from functools import cache
 
 from expc.compiler.commands import check_command
 from expc.compiler.context import Context, Reported
-from expc.compiler.inputs import pin, possible_paths
+from expc.compiler.inputs import pin
 from expc.compiler.recipes import check_recipe
 from expc.runtime.hashing import hash_bytes
+from expc.runtime.jobs.named_files import possible_paths, texts_in
 from expc.runtime.jobs.placeholders import FILES, fill, params_json
 from expc.runtime.recipes.interface import Declaration
 from expc.schemas.base import Params
@@ -99,9 +100,9 @@ def _rendered(job: Job, params: Params, run: Run) -> list[list[str]]:
 
 def _named(steps: list[list[str]], params: Params) -> list[str]:
     names = [name for step in steps for name in possible_paths(step)]
-    if any(_UNFILLED["params"] in argument for step in steps for argument in step):
-        names += [value for value in params.values() if isinstance(value, str)]
-    return names
+    passes_all = any(_UNFILLED["params"] in argument for step in steps for argument in step)
+    # A list or a mapping reaches the job as JSON, in which `possible_paths` finds nothing.
+    return names + texts_in([v for v in params.values() if passes_all or not isinstance(v, str)])
 
 
 def _outputs(seen_plan: Plan | None) -> set[str]:

@@ -44,14 +44,15 @@ def members(context: Context, key: Key, written: list[Level] | str) -> list[Leve
 
 
 def check_distinct(context: Context, key: Key, levels: list[Level] | list[int]) -> None:
-    """Distinct as a table's reader will see them: `1` and `1.0` are one level."""
-    seen = set()
+    """Distinct as a table's reader will see them: 1 is 1.0 and "1", but "3.1" is not "3.10"."""
+    seen: dict[Level | None, list[Level]] = {}
     for position, level in enumerate(levels):
         if as_level(level) is None:
             context.fail((*key, position), "a level cannot be empty")
-        if as_level(level) in seen:
+        alike = seen.setdefault(as_level(level), [])
+        if alike and (level in alike or not all(isinstance(e, str) for e in [level, *alike])):
             context.fail((*key, position), f"`{level_text(level)}` is listed twice")
-        seen.add(as_level(level))
+        alike.append(level)
 
 
 def _evaluate(parsed: Parsed, node: ast.expr) -> list[Level]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from expc import __version__
+from expc.compiler.diagnostics import SpecError
 from expc.compiler.driver import Compilation, compile_spec
 from expc.runtime.errors import ExpcError, RegistrationError
 from expc.runtime.experiment import Experiment, not_registered
@@ -73,7 +74,14 @@ class Standing:
 def standing_of(paths: Paths) -> Standing:
     ledger = read_ledger(paths.ledger)
     in_force = Plan.model_validate(ledger.current.plan) if ledger.current else None
-    return Standing(compile_spec(paths, in_force if ledger.first_sight else None), ledger, in_force)
+    seen_plan = in_force if ledger.first_sight else None
+    try:
+        return Standing(compile_spec(paths, seen_plan), ledger, in_force)
+    except SpecError as error:
+        pinned = seen_plan.inputs if seen_plan else ()
+        if not all((paths.root / name).exists() for name in pinned):
+            error.exit_code = RegistrationError.exit_code
+        raise
 
 
 def freeze(standing: Standing, reason: str | None = None) -> Experiment:

@@ -12,7 +12,6 @@ from expc.runtime.ledger.differences import parameter_differences
 from expc.runtime.paths import Paths
 from expc.schemas import plan, spec
 from expc.schemas.base import Params
-from expc.schemas.ledger import Frozen
 
 
 def reuse_runs(
@@ -56,9 +55,7 @@ def _take(
 ) -> dict[str, plan.Run]:
     key = ("arms", ours[0].arm, "reuse")
     # Earlier plans count too, so that amending the parent does not take its runs from us.
-    versions = [
-        Experiment.under(parent.paths, parent.ledger, e) for e in parent.ledger.of_kind(Frozen)
-    ]
+    versions = parent.versions()
     theirs = {r.key: (v, r) for v in versions for r in v.plan.runs if r.arm == their_arm}
     recorded, taken = recorded_digests(parent.ledger), {}
     for run in ours:
@@ -72,7 +69,11 @@ def _take(
         ]
         if not digests:
             context.fail(key, f"{their_run.name} of `{parent.plan.id}` has not finished")
-        pins = {"reused_folder": context.paths.relative(folder), "reused_digest": digests[-1]}
+        pins = {
+            "reused_folder": context.paths.relative(folder),
+            "reused_digest": digests[-1],
+            "reused_after_retries": len(digests) > 1 or None,
+        }
         taken[run.name] = run.model_copy(update=pins)
     return taken
 
@@ -84,5 +85,9 @@ def _why_not(context: Context, parent: plan.Plan, arm: str, run: plan.Run, param
         return "it has no run with that seed and grid point"
     grid = {name: run.at[name] for name in context.spec.grid}
     changes = parameter_differences(parent.params_of(theirs), params | grid)
-    inputs = [name for name, digest in parent.inputs.items() if context.inputs.get(name) != digest]
-    return "; ".join([*changes, *(f"{name} differs" for name in inputs)]) or "the command differs"
+    for name in sorted(parent.inputs.keys() | context.inputs.keys()):
+        if name not in parent.inputs:
+            changes.append(f"{name} is pinned here, but not there")
+        elif context.inputs.get(name) != parent.inputs[name]:
+            changes.append(f"{name} differs")
+    return "; ".join(changes) or "the command differs"

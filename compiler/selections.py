@@ -129,10 +129,12 @@ def _level(
         return level
     if written in (levels or ()):
         return (levels or ())[(levels or ()).index(written)]
-    for registered in levels or ():
-        if as_level(registered) == level:
-            return registered
+    alike = [registered for registered in levels or () if as_level(registered) == level]
+    if len(alike) == 1:
+        return alike[0]
     text = level_text(written)
+    if alike:
+        parsed.fail(node, f"`{text}` could be {' or '.join(map(repr, alike))}", "quote it")
     if written in (context.dimensions[dim].levels or ()):
         parsed.fail(node, f"an earlier selection has left `{text}` out of `{dim}`")
     also = [*context.panels, "first", "last"] if is_bare else []

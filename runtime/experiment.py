@@ -1,6 +1,6 @@
 """A registered experiment: a frozen plan, its ledger, and where its files are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from expc.runtime.ledger.chain import Ledger, read_ledger
 from expc.runtime.ledger.ownership import check_results_owned, claim_results
 from expc.runtime.ledger.recording import locked
 from expc.runtime.paths import Paths, shown
-from expc.schemas.ledger import Entry, Frozen
+from expc.schemas.ledger import Entry, Frozen, Launched
 from expc.schemas.plan import Plan, Run
 
 
@@ -45,6 +45,20 @@ class Experiment:
 
     def folder_of(self, run: Run) -> Path:
         return self.paths.run_folder(self.plan.id, run)
+
+    def versions(self) -> list["Experiment"]:
+        """It under each plan that has been frozen, oldest first."""
+        return [Experiment.under(self.paths, self.ledger, e) for e in self.ledger.of_kind(Frozen)]
+
+    def launch_of(self, runs: Sequence[Run], on: str) -> Launched:
+        """Every launched run gets its folder first, so one that is gone later was removed."""
+        before = {name for entry in self.ledger.of_kind(Launched) for name in entry.runs}
+        folders = [self.folder_of(run) for run in runs]
+        removed = [each.name for each in folders if each.name in before and not each.exists()]
+        for folder in folders:
+            if folder.name not in removed:
+                folder.mkdir(parents=True, exist_ok=True)
+        return Launched(on=on, runs=[each.name for each in folders], removed=removed or None)
 
     def changed_inputs(self) -> list[str]:
         """The pinned files and folders that are gone, or are not what was frozen."""

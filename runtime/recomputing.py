@@ -1,6 +1,6 @@
 """Sets the results that are here against the ledger, and judges them again. Writes nothing."""
 
-from expc.runtime.errors import ExpcError, plural, some
+from expc.runtime.errors import ExpcError, RegistrationError, plural, some
 from expc.runtime.experiment import Experiment
 from expc.runtime.hashing import hash_file
 from expc.runtime.jobs.finished import finished_runs, recorded_digests
@@ -8,15 +8,18 @@ from expc.runtime.jobs.store import digest_of
 from expc.runtime.judging import compute_verdict, original_verdict
 from expc.runtime.paths import shown
 from expc.runtime.results.loading import load_results
+from expc.runtime.stored import read_record
 from expc.schemas.audit import Finding
-from expc.schemas.ledger import Frozen, Judged
+from expc.schemas.ledger import Judged
 from expc.schemas.verdict import Verdict
 
 
 def audit_runs(experiment: Experiment) -> Finding:
     recorded = recorded_digests(experiment.ledger)
     try:
-        runs = finished_runs(experiment)
+        # Runs that an amendment set aside still give the original plan's verdict.
+        every = (each for version in experiment.versions() for each in finished_runs(version))
+        runs = list({each.folder.path: each for each in every}.values())
     except ExpcError as error:
         return Finding(name="runs", state="failed", detail=str(error))
     changed = [shown(file) for each in runs for file in each.folder.altered(each.record.tables)]
@@ -41,8 +44,9 @@ def audit_verdict(current: Experiment) -> tuple[Finding, Verdict | None]:
     if not verdicts:
         return _unchecked("none has been given"), None
     last = verdicts[-1]
-    frozen = next(e for e in ledger.of_kind(Frozen) if e.registration == last.registration)
-    experiment = Experiment.under(current.paths, ledger, frozen)
+    experiment = next(each for each in current.versions() if each.registration == last.registration)
+    if not _kept_copy_is_recorded(current, verdicts):
+        return _failed("verdict.json is not a verdict that the ledger records"), None
     if last.imported and not last.files:
         return _unchecked("its results were passed from Python, not read from files"), None
     if absent := [name for name in last.files if not (root / name).is_file()]:
@@ -50,6 +54,7 @@ def audit_verdict(current: Experiment) -> tuple[Finding, Verdict | None]:
     try:
         results = load_results(experiment, [root / path for path in last.paths])
         verdict = compute_verdict(experiment, results)
+        original = original_verdict(experiment, results, verdict)
     except ExpcError as error:
         return _failed(str(error)), None
     same_data = [
@@ -63,9 +68,7 @@ def audit_verdict(current: Experiment) -> tuple[Finding, Verdict | None]:
     recorded = same_data[-1]
     if (recorded.verdict, recorded.confidence) != (verdict.verdict, verdict.confidence):
         return _failed(f"{recorded.verdict} is recorded, but it comes out {verdict.verdict}"), None
-    verdict = verdict.model_copy(
-        update={"original": original_verdict(experiment, results, verdict)}
-    )
+    verdict = verdict.model_copy(update={"original": original})
     detail = f"{verdict.verdict} again, from the same numbers"
     if verdict.original is not None:
         detail += f" ({verdict.original.verdict} under the original plan)"
@@ -74,6 +77,15 @@ def audit_verdict(current: Experiment) -> tuple[Finding, Verdict | None]:
     if others := {entry.data for entry in verdicts} - {verdict.data}:
         detail += f"; the ledger also has verdicts on {plural(len(others), 'other data set')}"
     return Finding(name="verdict", state="ok", detail=detail), verdict
+
+
+def _kept_copy_is_recorded(experiment: Experiment, verdicts: list[Judged]) -> bool:
+    try:
+        kept = read_record(experiment.results / "verdict.json", Verdict, "verdict")
+    except RegistrationError:
+        return False
+    recorded = {(e.registration, e.data, e.verdict, e.confidence) for e in verdicts}
+    return kept is None or (kept.registration, kept.data, kept.verdict, kept.confidence) in recorded
 
 
 def _unchecked(detail: str) -> Finding:

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from expc.schemas.job import Job
 from expc.schemas.ledger import AnyEntry
 from expc.schemas.plan import Plan
+from expc.schemas.report import FigureMeta
 from expc.schemas.run import RunRecord
 from expc.schemas.spec import Spec
 from expc.schemas.verdict import Verdict
@@ -20,6 +21,7 @@ MODELS: dict[str, Any] = {
     "run": RunRecord,
     "job": Job,
     "verdict": Verdict,
+    "figure": FigureMeta,
 }
 
 

@@ -33,6 +33,9 @@ class Launched(Entry):
     kind: Literal["launch"] = Field("launch", description="The kind of line.")
     on: str = Field(description="Where: `local`, `slurm`, or `script` for a job script.")
     runs: list[str] = Field(description="Their folders' names.")
+    removed: list[str] | None = Field(
+        None, description="Those that had been launched before, but whose folders were gone."
+    )
 
 
 class Finished(Entry):
@@ -40,6 +43,12 @@ class Finished(Entry):
 
     kind: Literal["finished"] = Field("finished", description="The kind of line.")
     runs: dict[str, str] = Field(description="Run folder's name -> the hash of its tables.")
+
+
+class Looked(Entry):
+    """Results were shown, but there was no verdict to record."""
+
+    kind: Literal["look"] = Field("look", description="The kind of line.")
 
 
 class Judged(Entry):
@@ -72,7 +81,7 @@ class Stamped(Entry):
 
 
 AnyEntry = Annotated[
-    Frozen | Launched | Finished | Judged | Piloted | Stamped, Field(discriminator="kind")
+    Frozen | Launched | Finished | Looked | Judged | Piloted | Stamped, Field(discriminator="kind")
 ]
 KINDS: dict[str, type[Entry]] = {
     kind.model_fields["kind"].default: kind for kind in get_args(get_args(AnyEntry)[0])

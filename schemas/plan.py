@@ -40,6 +40,9 @@ class Run(Model):
     key: str | None = Field(None, description="Hash of all that determines its numbers.")
     reused_folder: str | None = Field(None, description="The other experiment's run folder.")
     reused_digest: str | None = Field(None, description="Hash of that run's tables.")
+    reused_after_retries: bool | None = Field(
+        None, description="True if that run had finished before, with other results."
+    )
 
     @property
     def arm(self) -> str:

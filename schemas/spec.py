@@ -1,5 +1,6 @@
 """A spec as its author writes it. Short forms are expanded here; the compiler checks the rest."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -31,7 +32,7 @@ def _named(empty: object) -> Callable[[object], object]:
 
     def expand(value: object) -> object:
         if isinstance(value, list) and all(isinstance(name, str) for name in value):
-            if repeated := sorted({name for name in value if value.count(name) > 1}):
+            if repeated := [name for name, count in Counter(value).items() if count > 1]:
                 raise ValueError(f"`{repeated[0]}` is listed twice")
             return dict.fromkeys(value, empty)
         if isinstance(value, dict):

@@ -48,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gc.set_threshold(500_000)
         atexit.register(gc.freeze)
     try:
-        cli(arguments, prog_name="expc")
+        sys.exit(cli(arguments, prog_name="expc", standalone_mode=False))
     except Exception as error:
         from expc.commands.cli.failures import report_failure
 

@@ -34,7 +34,7 @@ def command(spec: Path, as_json: bool) -> None:
 
 
 def show(compiled: "Compiled", as_json: bool) -> None:
-    from expc.runtime.errors import plural
+    from expc.runtime.errors import plural, some
     from expc.runtime.paths import shown
 
     for warning in compiled.warnings:
@@ -46,6 +46,7 @@ def show(compiled: "Compiled", as_json: bool) -> None:
         f"{_DONE[compiled.state]} {compiled.id}, {plural(compiled.runs, 'run')}",
         *(f"  {change}" for change in compiled.changes),
         f"  hash    {compiled.registration}",
+        *[f"  pins    {some(compiled.inputs)}"] * bool(compiled.inputs),
         f"  ledger  {shown(compiled.ledger)} (commit it)",
         f"  plan    {shown(compiled.generated / 'PREREGISTRATION.md')}",
     )

@@ -8,13 +8,18 @@ import click
 from expc.runtime.errors import ExpcError
 from expc.runtime.report.text import printable
 
+INTERRUPTED = 130
 BUG = 70  # EX_SOFTWARE
 
 
 def report_failure(error: Exception, as_json: bool) -> int:
     """Print it, and return the exit code."""
     diagnostics = getattr(error, "diagnostics", [])
-    if isinstance(error, ExpcError):
+    if isinstance(error, click.Abort):
+        code, message = INTERRUPTED, "interrupted"
+    elif isinstance(error, click.ClickException):
+        code, message = error.exit_code, error.format_message()
+    elif isinstance(error, ExpcError):
         code, message = error.exit_code, str(error).strip()
     elif isinstance(error, OSError):
         code, message = (
@@ -27,7 +32,10 @@ def report_failure(error: Exception, as_json: bool) -> int:
         traceback.print_exception(error)
         code, message = BUG, "this is a bug in expc, not a mistake of yours; please report it"
     text = message if diagnostics else "error: " + message.replace("\n", "\n   ")
-    click.echo(printable(text), err=True)
+    if isinstance(error, click.ClickException):
+        error.show()
+    else:
+        click.echo(printable(text), err=True)
     if as_json:
         located = [each.document() for each in diagnostics]
         click.echo(json.dumps({"error": message, "exit_code": code, "diagnostics": located}))

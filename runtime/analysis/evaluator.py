@@ -5,10 +5,10 @@ from functools import reduce
 
 import numpy as np
 
-from expc.runtime.analysis.array import MISSING, OBSERVED, VOID, Array, joined_axes
+from expc.runtime.analysis.array import MISSING, OBSERVED, UNSEEN, VOID, Array, joined_axes
 from expc.runtime.analysis.data import Data
 from expc.runtime.analysis.functions import TALLIES, apply
-from expc.runtime.analysis.selection import select
+from expc.runtime.analysis.selection import overlapping, select
 from expc.runtime.errors import ExpcError
 from expc.schemas.base import level_text
 from expc.schemas.expression import Call, Compare, Expression, Name, Number, Select, names_in
@@ -25,6 +25,13 @@ def evaluate(
 ) -> Array:
     """`lookup` gives names their values; it is also asked for `level(d)` and `held(read)`."""
 
+    def operands(node: Call | Compare) -> list[Array]:
+        args = [value(arg) for arg in node.args]
+        for dim in filter(ragged, joined_axes(args)):
+            if sum(dim in arg.axes for arg in args) > 1:
+                args = overlapping(args, dim)
+        return args
+
     def value(node: Expression) -> Array:
         match node:
             case Number():
@@ -35,9 +42,9 @@ def evaluate(
                 parts = [lookup(f"{node.function}({name})") for name in names_in(node)]
                 return reduce(lambda a, b: apply("+", [a, b]), parts)
             case Call():
-                return apply(node.function, [value(arg) for arg in node.args], node.over)
+                return apply(node.function, operands(node), node.over)
             case Compare():
-                args = [value(arg) for arg in node.args]
+                args = operands(node)
                 links = [apply(sign, args[i : i + 2]) for i, sign in enumerate(node.operators)]
                 return reduce(lambda a, b: apply("and", [a, b]), links)
             case Select():
@@ -64,7 +71,7 @@ class Evaluator:
         )
 
     def is_ragged(self, dim: str) -> bool:
-        return self.plan.dimensions[dim].ragged
+        return dim in self.plan.dimensions and self.plan.dimensions[dim].ragged
 
     def named(self, name: str) -> Array:
         if name not in self._values:
@@ -89,7 +96,8 @@ class Evaluator:
         numbers = [np.nan if isinstance(level, str) else level for level in levels]
         array = Array.of(numbers, {dim: levels})
         if not self.is_ragged(dim):
-            return array
+            unnamed = [str(level).startswith("<unnamed") for level in levels]
+            return Array(array.values, np.where(unnamed, MISSING | UNSEEN, array.state), array.axes)
         # Each run has its own levels, so `max(level(epoch), over=epoch)` is where it stopped.
         column = next(field for field in self.data.fields.values() if dim in field.axes)
         others = [each for each in column.dims if each not in (*self.plan.run_dimensions, dim)]

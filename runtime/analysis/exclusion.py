@@ -3,23 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from expc.schemas.base import level_text
+from expc.runtime.analysis.pairing import combined_levels
+from expc.schemas.base import Level, level_text
 from expc.schemas.plan import Plan, Read, Run
 from expc.schemas.verdict import Problem
 
 
 def partners(plan: Plan, read: Read, excluded: Sequence[Run]) -> list[Run]:
-    """The runs that a read paired by seed must drop along with those excluded."""
-    if not (read.inference and read.inference.paired and read.unit == "seed"):
+    """The runs that a read must drop with those excluded, because it combines them seed by seed."""
+    if not excluded or not (combined := combined_levels(plan, read)):
         return []
-    arms = read.arms or list(plan.arms)
-    lost = {_pair(plan, run) for run in excluded if run.arm in arms}
-    gone = {run.name for run in excluded}
-    return [
-        run
-        for run in plan.runs
-        if run.arm in arms and _pair(plan, run) in lost and run.name not in gone
-    ]
+
+    def group(run: Run) -> tuple[Level | None, ...]:
+        return tuple(None if at in combined.get(dim, ()) else at for dim, at in run.at.items())
+
+    lost, gone = set(map(group, excluded)), {run.name for run in excluded}
+    return [run for run in plan.runs if group(run) in lost and run.name not in gone]
 
 
 def too_few_left(
@@ -46,10 +45,6 @@ def too_few_left(
                     )
                 )
     return problems
-
-
-def _pair(plan: Plan, run: Run) -> tuple[object, ...]:
-    return tuple(run.at[dim] for dim in plan.run_dimensions if dim != "arm")
 
 
 def _group(plan: Plan, run: Run) -> str:

@@ -38,8 +38,8 @@ N: Kind = "number"
 T: Kind = "truth"
 
 FUNCTIONS = {
-    "+": Function(np.add, (N, N), N, "{0} plus {1}"),
-    "-": Function(np.subtract, (N, N), N, "{0} minus {1}"),
+    "+": Function(lambda a, b: statistics.difference(a, -b), (N, N), N, "{0} plus {1}"),
+    "-": Function(statistics.difference, (N, N), N, "{0} minus {1}"),
     "*": Function(np.multiply, (N, N), N, "{0} times {1}"),
     "/": Function(np.divide, (N, N), N, "{0} divided by {1}"),
     "**": Function(np.power, (N, N), N, "{0} to the power {1}"),
@@ -118,7 +118,8 @@ def _reduce(function: Function, operands: Sequence[Array], over: Sequence[str]) 
     kept = {dim: levels for dim, levels in joined.items() if dim not in over}
     shape = (*(len(levels) for levels in kept.values()), -1)
     spread = [
-        operand.spread({**kept, **{dim: joined[dim] for dim in over}}) for operand in operands
+        operand.spread({**kept, **{dim: joined[dim] for dim in joined if dim in over}})
+        for operand in operands
     ]
     values = [operand.values.reshape(shape) for operand in spread]
     states = _join([operand.state for operand in spread]).reshape(shape)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from expc.runtime.analysis.array import Array
+from expc.runtime.analysis.array import VOID, Array
 from expc.runtime.analysis.blame import causes
 from expc.runtime.analysis.data import run_axes, run_mask, run_positions
 from expc.runtime.analysis.evaluator import Evaluator
@@ -42,6 +42,13 @@ def check_gate(evaluator: Evaluator, name: str, runs: Sequence[Run]) -> CheckedG
         Problem(outcome=outcome, where=where, message=message)
         for outcome, message in causes(evaluator, _as_condition(gate), run_mask(plan, runs))
     ]
+    is_void = truth.has(VOID)
+    if lost := [run.name for run, at in zip(runs, positions, strict=True) if is_void[at]]:
+        message = f"for {some(lost)}, it needs a run that is excluded or not planned"
+        problems.append(Problem(outcome="INCOMPLETE", where=where, message=message))
+    if not runs and gate.runs == "smoke" and gate.on_fail == "invalidate":
+        message = "the smoke run is excluded, so nothing can pass this gate"
+        problems.append(Problem(outcome="INVALID", where=where, message=message))
     if failed and gate.on_fail == "invalidate":
         message = failure_message(gate, result)
         problems.append(Problem(outcome="INVALID", where=where, message=message))

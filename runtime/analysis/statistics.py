@@ -31,9 +31,14 @@ def largest(x: Floats, use: Use = True) -> Floats:
 
 
 def _centred(x: Floats, use: Use) -> Floats:
-    # Equal values must give exactly 0, which the rounding in a mean would not.
-    shifted = x - smallest(x, use)[..., None]
+    """Exactly 0 for values that differ only by rounding, which must not pass for a spread."""
+    low, high = smallest(x, use)[..., None], largest(x, use)[..., None]
+    shifted = np.where(_tied(low, high), 0, x - low)
     return shifted - mean(shifted, use)[..., None]
+
+
+def _tied(a: Floats, b: Floats) -> Mask:
+    return np.asarray(np.abs(a - b) < 1e-11 * np.abs(a))
 
 
 def sd(x: Floats, use: Use = True) -> Floats:
@@ -78,7 +83,7 @@ def _ranks(x: Floats, use: Use) -> Floats:
     x = np.where(use, x, np.inf)
     order = np.argsort(x, axis=-1)
     ordered = np.take_along_axis(x, order, axis=-1)
-    step = ~equal(ordered[..., 1:], ordered[..., :-1])
+    step = (ordered[..., 1:] != ordered[..., :-1]) & ~_tied(ordered[..., 1:], ordered[..., :-1])
     edge = np.ones((*x.shape[:-1], 1), dtype=bool)
     position = np.arange(x.shape[-1])
     starts = np.where(np.concatenate([edge, step], axis=-1), position, 0)
@@ -95,3 +100,9 @@ def equal(a: Floats, b: Floats) -> Mask:
     gap = np.abs(a - b)
     close = (gap <= 1e-9 * np.maximum(np.abs(a), np.abs(b))) | (gap <= 1e-12)
     return np.asarray(close & np.isfinite(gap))
+
+
+def difference(a: Floats, b: Floats) -> Floats:
+    """Exactly 0 where only rounding is left, so that dividing by it is a division by zero."""
+    gap = a - b
+    return np.where(np.abs(gap) < 1e-14 * np.abs(a), 0.0, gap)

@@ -15,7 +15,7 @@ from expc.runtime.files import write_atomically
 from expc.runtime.hashing import hash_document
 from expc.runtime.paths import shown
 from expc.runtime.stored import refuse_newer
-from expc.schemas.ledger import KINDS, Entry, Frozen, Judged, Launched, Piloted
+from expc.schemas.ledger import KINDS, Entry, Frozen, Judged, Launched, Looked, Piloted
 
 Kind = TypeVar("Kind", bound=Entry)
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
@@ -124,4 +124,4 @@ def _seal(document: dict[str, Any]) -> dict[str, Any]:
 def shows_results(entry: Entry) -> bool:
     if isinstance(entry, Piloted):
         return entry.registered_runs
-    return isinstance(entry, Launched | Judged)
+    return isinstance(entry, Launched | Looked | Judged)

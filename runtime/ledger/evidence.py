@@ -16,17 +16,32 @@ def audit_history(ledger: Ledger, history: Mapping[str, Committed] | None) -> Fi
     if not history:
         return Finding(name="git", state="unchecked", detail="the ledger has not been committed")
     present = {entry.hash for entry in ledger.entries}
-    lost = [each for key, each in history.items() if key not in present]
-    if sights := [each for each in lost if shows_results(each.entry)]:
-        shown = [f"{getattr(e.entry, 'verdict', 'a launch')} in {e.commit[:12]}" for e in sights]
-        detail = f"earlier commits record results that the ledger no longer has: {some(shown)}"
+    # git takes the ledger of a copied spec for a copy of the first one's, so go by the id.
+    ids = {plan.plan["id"] for plan in ledger.of_kind(Frozen)}
+    plans = [each.entry for each in history.values() if isinstance(each.entry, Frozen)]
+    others = {plan.registration for plan in plans if plan.plan.get("id") not in ids}
+    lost = [
+        each
+        for key, each in history.items()
+        if key not in present
+        and shows_results(each.entry)
+        and each.entry.registration not in others
+    ]
+    if removed := [each for each in lost if not each.dropped_in_merge]:
+        detail = f"earlier commits record results that the ledger no longer has: {_listed(removed)}"
         return Finding(name="git", state="failed", detail=detail)
     if is_shallow(ledger.path.parent):
         detail = "this is a shallow clone; `git fetch --unshallow` brings the history"
         return Finding(name="git", state="unchecked", detail=detail)
     committed = len(present & history.keys())
     detail = f"{committed} of {len(present)} entries committed, and no record of results removed"
+    if lost:
+        detail += f"; a merge left out another branch's: {_listed(lost)}"
     return Finding(name="git", state="ok", detail=detail)
+
+
+def _listed(entries: list[Committed]) -> str:
+    return some([f"{getattr(e.entry, 'verdict', 'a launch')} in {e.commit[:12]}" for e in entries])
 
 
 def audit_stamps(ledger: Ledger, certificate: Path | None) -> tuple[Finding, dict[str, str]]:

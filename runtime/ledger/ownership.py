@@ -21,16 +21,17 @@ def claim_results(paths: Paths, experiment_id: str, ledger: Ledger) -> None:
 def check_results_owned(paths: Paths, experiment_id: str, ledger: Ledger) -> None:
     folder = paths.results(experiment_id)
     owner = read_record(_owner_file(paths, experiment_id), Owner, "owner record")
+    ledger = read_ledger(ledger.path, ledger)  # another process may have added to both meanwhile
     if owner is None:
         if ledger.first_sight is not None or not any(folder.glob("runs/*/run.json")):
             return
     elif any(entry.hash == owner.head for entry in ledger.entries):
         return
-    name = shown(paths.root / owner.ledger if owner else ledger.path)
+    other = paths.root / owner.ledger if owner else ledger.path
     raise RegistrationError(
-        f"{shown(folder)} holds results that {shown(ledger.path)} has no record of; "
-        f"they were recorded in {name}\n"
-        "restore that ledger (`git restore`, or `git pull`) and use `expc amend` to change the "
+        f"{shown(folder)} holds results that {shown(ledger.path)} has no record of"
+        + (f"; they were recorded in {shown(other)}\n" if other != ledger.path else "\n")
+        + "restore that ledger (`git restore`, or `git pull`) and use `expc amend` to change the "
         "plan, or give a new experiment a new `id`"
     )
 

@@ -11,9 +11,9 @@ from expc.runtime.analysis.notation import symbols
 from expc.runtime.analysis.zones import edges, outcomes_along
 from expc.runtime.report.noise import noise_text
 from expc.runtime.report.text import figure_text, printable
-from expc.runtime.report.wording import band_texts, inference_text
+from expc.runtime.report.wording import band_texts, inference_text, inferred_text, outcome_text
 from expc.schemas.plan import Plan, Read
-from expc.schemas.verdict import Estimate, ReadResult, SanityResult
+from expc.schemas.verdict import Estimate
 
 COLOURS = {
     **dict.fromkeys(["HELD", "pass"], "green"),
@@ -37,7 +37,7 @@ class ReadTable:
         self.evaluator, self.bands = Evaluator(plan), band_texts(plan)
         self.name_width = max(map(len, members))
         self.effect_width = max(len(figure_text(m.effect, sign=True)) for m in members.values())
-        self.status_width = max(len(_status(member)) for member in members.values())
+        self.status_width = max(len(outcome_text(member)) for member in members.values())
         self.has_gauge = False
 
     def legend(self, heading: str) -> str:
@@ -56,7 +56,10 @@ class ReadTable:
             lines.append((2, styled((rules, "dim"))))
             for name, member in named.items():
                 lines.append((2, self._row(name, member) + self._gauge(read, member, axis)))
-                for detail in filter(None, [_inferred(member), noise_text(member)]):
+                for detail in filter(
+                    None,
+                    [inferred_text(member.ci_low, member.ci_high, member.p), noise_text(member)],
+                ):
                     lines.append((4 + self.status_width, styled((detail, "dim"))))
         return lines
 
@@ -69,7 +72,7 @@ class ReadTable:
         return f"{secondary}{symbols(effect)}: {'; '.join(rules)}{method}"
 
     def _row(self, name: str, member: Estimate) -> Text:
-        status, effect = _status(member), figure_text(member.effect, sign=True)
+        status, effect = outcome_text(member), figure_text(member.effect, sign=True)
         return styled(
             (status.ljust(self.status_width), f"bold {COLOURS[status]}"),
             f"  {name:<{self.name_width}}  {effect:>{self.effect_width}}  ",
@@ -98,21 +101,3 @@ class ReadTable:
                 places = [i for i, zone in enumerate(zones) if zone == own] or range(len(axis))
                 cells[min(places, key=lambda i: abs(axis[i] - value))] = (mark, "bold")
         return styled(*cells)
-
-
-def _status(member: Estimate) -> str:
-    if isinstance(member, ReadResult):
-        return member.verdict
-    assert isinstance(member, SanityResult)
-    return {True: "pass", False: "miss", None: "unknown"}[member.passed]
-
-
-def _inferred(member: Estimate) -> str:
-    parts = []
-    if member.ci_low is not None or member.ci_high is not None:
-        low = "-∞" if member.ci_low is None else figure_text(member.ci_low, sign=True)
-        high = "+∞" if member.ci_high is None else figure_text(member.ci_high, sign=True)
-        parts.append(f"interval {low} to {high}")
-    if member.p is not None:
-        parts.append(f"p = {member.p:.3g}")
-    return ", ".join(parts)

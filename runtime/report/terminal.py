@@ -1,13 +1,19 @@
 """The verdict on one screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.console import Console
 from rich.text import Text
 
 from expc.runtime.errors import some
 from expc.runtime.hashing import short
-from expc.runtime.report.explanations import confidence_text, disclosures, misses, original_text
+from expc.runtime.report.explanations import (
+    confidence_text,
+    disclosures,
+    misses,
+    original_text,
+    problem_texts,
+)
 from expc.runtime.report.read_table import COLOURS, ReadTable, styled
 from expc.runtime.report.text import figure_text
 from expc.schemas.plan import Plan
@@ -35,13 +41,10 @@ def _lines(plan: Plan, verdict: Verdict) -> Iterator[tuple[int, Text]]:
     members: dict[str, Estimate] = {**verdict.reads, **verdict.sanity}
     table = ReadTable(plan, members)
     sections = {
-        "Why there is no verdict": _problems(verdict, binding=True),
+        "Why there is no verdict": _named(problem_texts(verdict, binding=True)),
         "Reads": table.rows(plan.reads, verdict.reads),
         "Sanity checks": table.rows(plan.sanity, verdict.sanity),
-        "What missed": [
-            (2, styled((name, "bold"), f": {why}")) for name, why in misses(plan, verdict)
-        ]
-        + _problems(verdict, binding=False),
+        "What missed": _named([*misses(plan, verdict), *problem_texts(verdict, binding=False)]),
         "Amendments": _amendments(verdict),
     }
     for heading, lines in sections.items():
@@ -57,15 +60,8 @@ def _lines(plan: Plan, verdict: Verdict) -> Iterator[tuple[int, Text]]:
     yield 0, styled((f"Registration {short(verdict.registration)}", "dim"))
 
 
-def _problems(verdict: Verdict, binding: bool) -> list[tuple[int, Text]]:
-    """A cause that several reads share is given once. What outranks comes first."""
-    places: dict[str, list[str]] = {}
-    for problem in sorted(verdict.problems, key=lambda each: each.outcome != "INVALID"):
-        if problem.binding == binding:
-            places.setdefault(problem.message, []).append(problem.where)
-    return [
-        (2, styled((some(where, 3), "bold"), f": {message}")) for message, where in places.items()
-    ]
+def _named(texts: Iterable[tuple[str, str]]) -> list[tuple[int, Text]]:
+    return [(2, styled((name, "bold"), f": {text}")) for name, text in texts]
 
 
 def _amendments(verdict: Verdict) -> list[tuple[int, Text]]:

@@ -38,3 +38,9 @@ def test_a_missing_spec_is_a_plain_error(project):
 def test_a_bug_of_ours_reads_differently(project, monkeypatch):
     monkeypatch.setattr("expc.commands.check.standing_of", lambda _: 1 / 0)
     assert "a bug in expc" in project.expc("check", "spec.yaml", code=70).err
+
+
+def test_a_usage_error_is_one_json_document_too(project):
+    outcome = project.expc("amend", "spec.yaml", "--json", code=2)
+    assert "--reason" in outcome.json["error"]
+    assert "Usage: expc amend" in outcome.err

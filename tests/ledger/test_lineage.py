@@ -98,3 +98,14 @@ def test_specs_cannot_extend_each_other_in_a_circle(study):
     study.edit("spec.yaml", "seeds:", "extends: next.yaml\nseeds:")
     study.write("next.yaml", FOLLOW_UP)
     assert "in a circle" in study.expc("check", "next.yaml", code=2).err
+
+
+def test_reuse_does_not_hide_the_parents_second_try(finished):
+    shutil.rmtree(finished.root / "results")
+    finished.write("luck", "0.9")
+    finished.expc("run", "spec.yaml")
+    finished.write(
+        "next.yaml", FOLLOW_UP.replace("tiny", "huge").replace("arm: small", "arm: large")
+    )
+    finished.expc("compile", "next.yaml")
+    assert "had finished before" in finished.expc("run", "next.yaml", "--json").json["warnings"][0]

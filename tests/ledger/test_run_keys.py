@@ -128,3 +128,15 @@ def test_runs_on_different_revisions_of_a_model_are_not_judged_together(finished
             path.write_text(json.dumps(record | {"identity": {"revision of the model": arm}}))
     verdict = finished.expc("verdict", "spec.yaml", "--json", code=4).json
     assert "differ in revision of the model" in verdict["problems"][0]["message"]
+
+
+def test_a_file_named_deep_in_a_parameter_is_pinned(study):
+    study.write("data.txt", "1")
+    study.edit("spec.yaml", "items: 3}", "items: 3, data: {files: [data.txt]}}")
+    study.edit("spec.yaml", "{out}", "{out} {params}")
+    assert study.expc("compile", "spec.yaml", "--json").json["inputs"] == ["data.txt", "job.sh"]
+
+
+def test_a_deleted_script_no_longer_matches_the_registration(finished):
+    (finished.root / "job.sh").unlink()
+    assert "job.sh" in finished.expc("verdict", "spec.yaml", code=4).err

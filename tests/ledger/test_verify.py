@@ -79,6 +79,7 @@ def test_a_forged_verdict_fails_although_the_chain_is_whole(finished):
     entries[-1]["verdict"] = "FALSIFIED"
     rewrite(finished, entries, reseal=True)
     (finished.root / "results/study/owner.json").unlink()
+    finished.edit("results/study/verdict.json", '"HELD"', '"FALSIFIED"')
     found = findings(finished, 4)
     assert found["ledger"][0] == "ok"
     assert found["verdict"] == ("failed", "FALSIFIED is recorded, but it comes out HELD")
@@ -167,3 +168,43 @@ def test_a_newer_format_is_refused_by_name(finished, pattern, old, name):
     refusal = finished.expc("verdict", "spec.yaml", code=2).err
     assert name in refusal
     assert "upgrade expc" in refusal
+
+
+def test_the_runs_of_the_original_plan_are_checked_too(finished):
+    table = next(finished.root.glob("results/study/runs/large-seed1*/out/results.json"))
+    finished.edit("job.sh", "0.54", "0.6")
+    finished.expc("amend", "spec.yaml", "--reason", "A fix.")
+    finished.expc("run", "spec.yaml")
+    finished.edit(table, "0.54", "0.9")
+    assert findings(finished, 4)["runs"][0] == "failed"
+    finished.expc("verdict", "spec.yaml", code=4)
+
+
+def test_an_edited_copy_of_the_verdict_fails(finished):
+    finished.edit("results/study/verdict.json", '"HELD"', '"PARTIAL"')
+    assert findings(finished, 4)["verdict"][0] == "failed"
+
+
+def test_a_follow_up_copied_from_an_experiment_is_not_accused(finished, git):
+    git.commit("Results")
+    finished.write("next.yaml", (finished.root / "spec.yaml").read_text().replace("study", "next"))
+    finished.expc("compile", "next.yaml")
+    git.commit("A follow-up")
+    finished.expc("verify", "next.yaml")
+
+
+def test_what_a_merge_left_out_is_listed_and_does_not_fail(study, git):
+    study.write(".gitignore", "results\ngenerated\ncalls.txt")
+    git.commit("Register")
+    for branch, luck in (("theirs", "0.4"), ("ours", "0.6")):
+        git("checkout", "-q", "-b", branch, "main")
+        shutil.rmtree(study.root / "results")
+        study.write("luck", luck)
+        study.expc("run", "spec.yaml")
+        (study.root / "luck").unlink()
+        git.commit(branch)
+    git("merge", "theirs", code=1)
+    git("checkout", "--ours", "spec.ledger.jsonl")
+    git.commit("Merge")
+    assert "a merge left out another branch's: " in findings(study)["git"][1]
+    assert "FALSIFIED in" in findings(study)["git"][1]

@@ -277,3 +277,68 @@ def test_a_statistic_over_a_pinned_covariate(project):
     assert effects == pytest.approx({"gain[a]": 3, "gain[b]": -1})
     project.edit("far.csv", "r,4", "r,5")
     assert "far.csv" in project.expc("verdict", "spec.yaml", "--results", "table.csv", code=4).err
+
+
+def test_a_run_that_never_reached_the_common_best_epoch_is_not_dropped(project):
+    text = spec(seeds="[1, 2]", results=EPOCHS, measure="x(epoch=argmin(mean(y, over=seed)))")
+    rows = [f"{run},{epoch},0.5,{3 - epoch}" for run in ("a,1", "a,2", "b,2") for epoch in (1, 2)]
+    project.judge(text, "\n".join(["arm,seed,epoch,x,y", *rows, "b,1,1,0.1,2"]), code=3)
+
+
+def test_a_run_that_shares_no_epoch_with_its_partner_is_not_dropped(project):
+    text = spec(seeds="[1, 2]", results=EPOCHS, measure="mean(x - x(arm=a), over=epoch)")
+    project.judge(text, "arm,seed,epoch,x\na,1,1,0\na,2,1,0\nb,1,2,-9\nb,2,1,5", code=3)
+
+
+def test_a_gate_that_needs_an_excluded_run_is_not_passed_over(project):
+    text = spec(EXCLUDE + "\n  same: {require: x >= x(arm=a)}")
+    verdict = project.judge(text, table(y=("nan", 0, 0, 0, 0, 0)), code=3)
+    assert "for b-seed1, it needs a run that is excluded" in messages(verdict)
+
+
+def test_excluding_the_smoke_run_does_not_waive_its_gates(project):
+    text = spec(EXCLUDE + "\n  first: {require: x > 5, runs: smoke}\nsmoke: {arm: a}")
+    project.judge(text, table(y=("nan", 0, 0, 0, 0, 0)), code=4)
+
+
+def test_exclusion_cannot_change_what_a_mean_over_the_grid_covers(project):
+    """Both arms score alike. Averaging b's first seed over the easy task alone would favour b."""
+    text = spec(EXCLUDE + "\ngrid: {task: [easy, hard]}", measure="mean(x, over=task)")
+    runs = [(arm, seed, task) for arm in "ab" for seed in (1, 2, 3) for task in ("easy", "hard")]
+    rows = [f"{','.join(map(str, run))},{9 if 'easy' in run else 3},0" for run in runs]
+    verdict = project.judge(
+        text, "\n".join(["arm,seed,task,x,y", *rows]).replace("b,1,hard,3,0", "b,1,hard,3,nan")
+    )
+    assert (verdict["verdict"], verdict["reads"]["gain"]["effect"]) == ("FALSIFIED", 0)
+    assert verdict["exclusion"]["partners"] == {"gain": ["b-taskeasy-seed1"]}
+
+
+@pytest.mark.parametrize(
+    ("statistic", "code"),
+    [
+        ("mean(x(arm=b) - x(arm=a), over=seed)", 4),
+        ("mean(x(arm=b), over=seed) - mean(x(arm=a), over=seed)", 0),
+    ],
+)
+def test_pairs_written_in_an_expression_count_as_pairs(project, statistic, code):
+    text = spec(EXCLUDE, measure=None, effect=None, statistic=statistic)
+    project.judge(text, table(y=("nan", 0, 0, 0, "nan", 0)), code)
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        "1 / (mean(x(arm=a), over=seed) - mean(x(arm=b), over=seed))",
+        "1 / sd(x(arm=a) - y(arm=a), over=seed)",
+        "pearson(x(arm=a) - y(arm=a), level(seed), over=seed)",
+    ],
+)
+def test_rounding_error_is_not_a_number_to_divide_by(project, statistic):
+    text = spec(seeds="[1, 2]", measure=None, effect=None, statistic=statistic)
+    project.judge(text, table(a=(0.1, 0.7), b=(0.4, 0.4), y=(0.05, 0.65, 0, 0)), code=4)
+
+
+def test_an_error_that_gives_values_counts_as_seeing_them(project):
+    project.judge(SUPPLIED, "arm,k,x,m\na,1,1,\na,2,3,\na,,,2.1", code=2)
+    project.edit("spec.yaml", "effect >= 1", "effect >= 2")
+    project.expc("compile", "spec.yaml", code=4)
