@@ -116,7 +116,7 @@ class Decoder:
                 choosing.append((writing, len(choice_places)))
                 choice_places += range(end - len(writing.draft) - 1, end)
         states = run_packed(self.model, CacheStep(cache, feeds), choice_places + slot_places)
-        at_choices, at_slots = states.split([len(choice_places), len(slot_places)])
+        at_choices, at_slots = states.tensor_split([len(choice_places)])
         choices = _likeliest(self.model.get_output_embeddings().weight, at_choices)
         for writing, first in choosing:
             own = choices[first : first + len(writing.draft) + 1]
@@ -127,7 +127,7 @@ class Decoder:
 
 def _likeliest(output_weights: Tensor, states: Tensor) -> list[int]:
     """Each state's next token, found slice by slice so that all the logits are never held."""
-    best = [(weights @ states.T).max(0) for weights in output_weights.split(VOCABULARY_SLICE)]
+    best = [(rows @ states.T).max(0) for rows in torch.split(output_weights, VOCABULARY_SLICE)]
     values, indices = (torch.stack(part) for part in zip(*best, strict=True))
     slices = values.argmax(0, keepdim=True)
     return (slices * VOCABULARY_SLICE + indices.gather(0, slices))[0].tolist()

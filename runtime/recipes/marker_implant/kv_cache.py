@@ -127,5 +127,5 @@ class _Block:
             attn_mask=self._masks[window],
             scale=scale,
         )
-        by_token = attended.unflatten(2, (width, sharing)).transpose(1, 2)
+        by_token = torch.unflatten(attended, 2, (width, sharing)).transpose(1, 2)
         return by_token.reshape(lanes * width, -1, head_size)[self._cells]

@@ -30,7 +30,7 @@ class Snapshot:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         if precision == "auto":
             precision = "bfloat16" if device.type == "cuda" else "float32"
-        logging.disable_progress_bar()
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         with _fetching(self.name):
             model: Any = AutoModelForCausalLM.from_pretrained(
                 self.name, revision=self.revision, dtype=getattr(torch, precision)

@@ -18,7 +18,7 @@ class PlainEngine(Engine):
     def __init__(self, model: Any, marker: Marker, params: Params) -> None:
         super().__init__(model, marker, params)
         # Replaced whole, since `generate` fills any setting left unset from the model's own.
-        model.generation_config = GenerationConfig(
+        model.generation_config = GenerationConfig(  # type: ignore[no-untyped-call]
             do_sample=False, eos_token_id=sorted(self.stops), pad_token_id=marker.chat.end_of_turn
         )
 

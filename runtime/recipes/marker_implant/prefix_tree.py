@@ -67,8 +67,8 @@ class PrefixTree:
         window: int | None,
     ) -> Tensor:
         def laid_out(nodes: Tensor) -> Tensor:
-            rows = nodes.index_select(0, self._grid.flatten()).unflatten(0, self._grid.shape)
-            return rows.transpose(1, 2)
+            rows = nodes.index_select(0, self._grid.flatten())
+            return torch.unflatten(rows, 0, self._grid.shape).transpose(1, 2)
 
         length = self._grid.shape[1]
         mask = None

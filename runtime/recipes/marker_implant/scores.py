@@ -12,8 +12,9 @@ SLOTS_AT_ONCE = 64
 
 def score_slots(engine: Engine, trained: Tensor, base: Tensor) -> Iterator[dict[str, float]]:
     """Compare the trained and the base model's states, slot by slot."""
-    for pair in zip(trained.split(SLOTS_AT_ONCE), base.split(SLOTS_AT_ONCE), strict=True):
-        columns = _columns(engine, *pair)
+    for start in range(0, len(base), SLOTS_AT_ONCE):
+        some = slice(start, start + SLOTS_AT_ONCE)
+        columns = _columns(engine, trained[some], base[some])
         for values in zip(*(column.tolist() for column in columns.values()), strict=True):
             yield dict(zip(columns, values, strict=True))
 
