@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from expc.runtime.errors import plural
-from expc.runtime.report.figure_plans import columns_for, key_text
+from expc.runtime.report.figure_plans import NARROW_ARMS, columns_for, key_text
 from expc.runtime.report.member_panels import extent, padded
 from expc.runtime.report.sheet import (
     FAINT,
@@ -38,14 +38,13 @@ _BADGES = {
     "FALSIFIED": ("✗ FALSIFIED", "#b03a00"),
     "miss": ("✗ MISS", "#b03a00"),
 }
-_PLOT_HEIGHT, _ARM_WIDTH, _EFFECT_WIDTH, _GAP, _ROW = 1.3, 0.66, 0.45, 0.25, 0.2
+_PLOT_HEIGHT, _ARM_WIDTH, _EFFECT_WIDTH, _GAP = 1.3, 0.66, 0.45, 0.25
+_ROW, _LABEL_WIDTH = 0.2, 2.2  # of a strip
 
 
 def draw_members(sheet: Sheet, panels: Sequence[MemberPanel]) -> None:
     columns, arms = columns_for(panels), max(len(panel.arms) for panel in panels)
-    sheet.width = max(
-        PAGE / 2 * columns if arms <= 3 else PAGE, 1.7 + _ARM_WIDTH * arms * (arms > 3)
-    )
+    sheet.width = PAGE / 2 * columns if arms <= NARROW_ARMS else max(PAGE, 1.7 + _ARM_WIDTH * arms)
     width = (sheet.width - 2 * MARGIN - _GAP * (columns - 1)) / columns
     # The same in every panel, so that their axes line up.
     margins = [max(each) for each in zip(*map(_margins, panels), strict=True)]
@@ -65,24 +64,26 @@ def draw_members(sheet: Sheet, panels: Sequence[MemberPanel]) -> None:
 
 
 def draw_strips(sheet: Sheet, panels: Sequence[MemberPanel]) -> None:
-    labels = (wrapped(arm.label, 1.7)[0] for panel in panels for arm in panel.arms.values())
+    labels = (
+        wrapped(arm.label, _LABEL_WIDTH)[0] for panel in panels for arm in panel.arms.values()
+    )
     left, notes = MARGIN + max(widest(labels), 0.4) + 0.1, 1.75
     width = PAGE - MARGIN - notes - left
     for panel in panels:
-        top = sheet.bottom + _heading(sheet, panel, MARGIN, PAGE - 2 * MARGIN)
-        has_bar = panel.origin is not None and panel.effect is not None and "-" in panel.effect_is
+        top = sheet.bottom + 0.04 + _heading(sheet, panel, MARGIN, PAGE - 2 * MARGIN)
+        has_bar = None not in (panel.origin, panel.effect) and panel.effect_is not in panel.arms
         rows = len(panel.arms) + has_bar
         axes = sheet.axes(left, top, width, rows * _ROW)
         for row, (name, arm) in enumerate(panel.arms.items()):
             _strip(axes, row, arm, sheet.look(name))
             line = top + row * _ROW + 0.035
-            sheet.write(left - 0.08, line, wrapped(arm.label, 1.7), ha="right")
+            sheet.write(left - 0.08, line, wrapped(arm.label, _LABEL_WIDTH), ha="right")
             note = plural(arm.count, panel.unit or "unit")
             if arm.spread and not arm.histogram:
                 note += f", range {arm.spread[1] - arm.spread[0]:.3g}"
             sheet.write(left + width + 0.1, line, wrapped(note, notes - 0.1), color=GREY)
         if has_bar:
-            ends = np.array([0, panel.effect]) + panel.origin
+            ends = np.cumsum(np.array([panel.origin, panel.effect]))
             axes.plot(ends, [rows - 1] * 2, color=INK, lw=3, marker="|", solid_capstyle="butt")
             sheet.write(left - 0.08, top + (rows - 1) * _ROW + 0.035, ["effect"], ha="right")
         arms = panel.arms.values()
@@ -92,9 +93,9 @@ def draw_strips(sheet: Sheet, panels: Sequence[MemberPanel]) -> None:
         axes.set_xticks(list(marks), list(marks.values()))
         axes.set(xlim=limits, ylim=(rows - 0.5, -0.5), yticks=[])
         axes.spines["left"].set_visible(False)
-        bottom = top + rows * _ROW
-        sheet.write(left + width + 0.3, bottom + 0.045, wrapped(panel.measure, notes - 0.3))
-        sheet.bottom = bottom + 0.3
+        under = top + rows * _ROW + 0.045
+        measure = wrapped(panel.measure, notes - 0.4, 2)
+        sheet.bottom = under + 0.1 + sheet.write(left + width + 0.4, under, measure)
 
 
 def _heading(sheet: Sheet, panel: MemberPanel, left: float, width: float) -> float:
@@ -143,7 +144,7 @@ def _panel(
         slot = (split - start - 0.1 * (not is_shared)) / len(panel.arms)
         for column, (name, arm) in enumerate(panel.arms.items()):
             _column(axes, column, arm, sheet.look(name), min(0.3, 0.2 / slot))
-            label = wrapped(arm.label, slot - 0.05, 4)
+            label = wrapped(arm.label, slot - 0.05, 6)
             sheet.write(start + slot * (column + 0.5), under, label, ha="center")
             lines = max(lines, len(label))
         if panel.origin is not None:

@@ -46,7 +46,7 @@ def draw_trajectories(sheet: Sheet, panels: Sequence[SeriesPanel]) -> None:
             for values, look, is_summary in lines:
                 thick = {"lw": 1.5, "ms": 3.5 * (len(x) <= _MOST_MARKERS), "zorder": 3}
                 thin = {"lw": 0.5, "ms": 0, "alpha": 0.55}
-                axes.plot(x, np.array(values, float), **look, **(thick if is_summary else thin))
+                axes.plot(x, np.array(values, float), **look | (thick if is_summary else thin))
             for level in panel.marked:
                 axes.axvline(x[panel.levels.index(level)], color=GREY, lw=0.7, ls=":")
             axes.set_yticks(list(marks), list(marks.values()))
@@ -67,7 +67,8 @@ def draw_profile(sheet: Sheet, panels: Sequence[SeriesPanel]) -> None:
         row: wrapped(level_text(panel.levels[row]), 1.9, bold=True)[0] for row in _named(panel)
     }
     left = MARGIN + widest(labels.values(), bold=True) + 0.08
-    marked = [row for row in labels if panel.levels[row] in panel.marked]
+    registered = set(panel.marked)
+    marked = [row for row, level in enumerate(panel.levels) if level in registered]
     for row, label in labels.items():
         weight = "bold" if row in marked else "normal"
         middle = top + height * (row + 0.5) / count
@@ -79,7 +80,7 @@ def draw_profile(sheet: Sheet, panels: Sequence[SeriesPanel]) -> None:
         axes = sheet.axes(left, top, width, height)
         low, high = limits = _limits(lines)
         axes.hlines(list(labels), low, high, color=FAINT, lw=0.4, zorder=0)
-        for row in marked:
+        for row in marked if len(marked) <= _MOST_ROWS else ():
             axes.axhspan(row - 0.5, row + 0.5, color="#ececec", lw=0, zorder=-1)
         if low < 0 < high:
             axes.axvline(0, color=GREY, lw=0.5, zorder=1)

@@ -1,7 +1,7 @@
 """Which figures an experiment gets, and all that each shows. Nothing is drawn here."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from expc.runtime.report.findings import Findings
@@ -12,6 +12,7 @@ from expc.schemas.report import FigureKind, FigureMeta, MemberPanel
 
 MOST_PANELS = 96  # of one kind; the tables list every member
 MOST_PROFILES = 8
+NARROW_ARMS = 3  # as many as fit in half a page's width
 _STRIP_ROWS = 40  # to a page, counting three for a heading and an axis
 
 _TRAJECTORY = (
@@ -37,11 +38,11 @@ def plan_figures(findings: Findings) -> list[FigureMeta]:
     if not any(panel.effect is not None or _has_units(panel, 1) for panel in reads + sanity):
         return []
     pages: dict[FigureKind, Sequence[Sequence[Any]]] = {
-        "reads": _pages(reads, 4 * columns_for(reads)),
-        "sanity": _pages(sanity, 4 * columns_for(sanity)),
+        "reads": list(_member_pages(reads)),
+        "sanity": list(_member_pages(sanity)),
         "strips": list(_strip_pages([p for p in reads + sanity if _has_units(p, 2)])),
         "trajectory": _pages(list(islice(trajectories(findings), MOST_PANELS)), 4),
-        "profile": _pages(profiles(findings)[:MOST_PROFILES], 1),
+        "profile": _pages(profiles(findings, MOST_PROFILES), 1),
     }
     captions = {"strips": _STRIPS, "trajectory": _TRAJECTORY, "profile": _PROFILE}
     return [
@@ -59,7 +60,7 @@ def plan_figures(findings: Findings) -> list[FigureMeta]:
 
 
 def columns_for(panels: Sequence[MemberPanel]) -> int:
-    return 2 if len(panels) > 1 and all(len(panel.arms) <= 3 for panel in panels) else 1
+    return 2 if len(panels) > 1 and not any(map(_is_wide, panels)) else 1
 
 
 def key_text(panels: Sequence[MemberPanel]) -> str:
@@ -69,20 +70,19 @@ def key_text(panels: Sequence[MemberPanel]) -> str:
         "Dots: single": [f"{panel.unit}s" for panel, arm in arms if arm.values],
         "Bars:": [SUMMARIES[panel.summary] if panel.summary else "value" for panel, _ in arms],
         "Lines:": [arm.spread_is for _, arm in arms if arm.spread],
-        "Diamonds: the effect": [
-            "itself" if panel.ci_low is None and panel.ci_high is None else "with its interval"
-            for panel in panels
-        ],
     }
     parts = [f"{mark} {' or '.join(dict.fromkeys(of))}." for mark, of in meanings.items() if of]
-    return " ".join(parts).replace(" itself", "")
+    has_interval = any(panel.ci_low is not None or panel.ci_high is not None for panel in panels)
+    parts.append("Diamonds: the effect" + ", with its interval" * has_interval + ".")
+    if has_interval and any(panel.zones for panel in panels):
+        parts.append("Zones: the outcome if the whole interval lay there.")
+    return " ".join(parts)
 
 
 def _caption(panels: Sequence[MemberPanel]) -> str:
     parts = [key_text(panels)]
-    if any(panel.zones for panel in panels):
-        at_p = ", at the p-value found" * any(panel.p is not None for panel in panels)
-        parts.append(f"Shading gives the outcome if the effect and any interval lay there{at_p}.")
+    if any(panel.zones and panel.p is not None for panel in panels):
+        parts.append("Where a rule names p, its zones are those at the p-value found.")
     if not all(panel.zones for panel in panels):
         parts.append("A panel is not shaded if its rules are not bands on the effect.")
     return " ".join(parts)
@@ -94,6 +94,19 @@ def _has_units(panel: MemberPanel, at_least: int) -> bool:
 
 def _pages(panels: Sequence[Any], most: int) -> list[Sequence[Any]]:
     return [panels[start : start + most] for start in range(0, len(panels), most)]
+
+
+def _member_pages(panels: Sequence[MemberPanel]) -> Iterator[Sequence[MemberPanel]]:
+    """Four rows at most. A panel with many arms does not make the others as wide as itself."""
+    if len(panels) <= 4:
+        yield from _pages(panels, 4)
+        return
+    for is_wide, alike in groupby(panels, _is_wide):
+        yield from _pages(list(alike), 4 if is_wide else 8)
+
+
+def _is_wide(panel: MemberPanel) -> bool:
+    return len(panel.arms) > NARROW_ARMS
 
 
 def _strip_pages(panels: Sequence[MemberPanel]) -> Iterator[list[MemberPanel]]:

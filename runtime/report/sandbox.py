@@ -49,7 +49,8 @@ class SandboxedTemplate:
             for call in tree.find_all(nodes.Call):
                 if isinstance(call.node, nodes.Name) and call.node.name in _LOCATED:
                     call.kwargs.append(nodes.Keyword("line", nodes.Const(call.lineno)))
-            self._template = environment.from_string(tree.set_environment(environment))
+            tree.set_environment(environment)
+            self._template = environment.from_string(tree)
         except TemplateSyntaxError as error:
             raise ExpcError(
                 f"{name}:{error.lineno}: {error.message}\n"

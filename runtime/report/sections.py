@@ -115,14 +115,15 @@ def _comparisons(
             Span(outcome_text(member), "outcome"),
             Span(figure_text(member.effect, sign=True), "number"),
             inferred_text(member.ci_low, member.ci_high, member.p),
-            ", ".join(arms),
+            [Span(f"{arm},", "number") for arm in arms[:-1]]
+            + [Span(a, "number") for a in arms[-1:]],
             *(code(symbols(rule, bands)) for _, rule in sorted(read.rules.items(), reverse=True)),
         ]
 
     rules = ["Passes if"] if reads is plan.sanity else ["Held if", "Falsified if"]
     headings = ["Name", "Outcome", "Effect", "Inference", "Arms", *rules]
     blocks = table(headings, (row(name, member) for name, member in members.items()))
-    blocks += bullets([code(name), why] for name, why in missed.items() if name in members)
+    blocks += bullets([code(name), "–", why] for name, why in missed.items() if name in members)
     blocks += figures
     if figures and len(members) > MOST_PANELS:
         blocks.append(paragraph(f"The figures show the first {MOST_PANELS}."))
@@ -163,9 +164,9 @@ def _gates(plan: Plan, verdict: Verdict) -> list[Block]:
     for name, meaning in (plan.job.recipe.checks if plan.job and plan.job.recipe else {}).items():
         outcome = Span(_PASSED[verdict.recipe_checks[name]], "outcome")
         rows.append([code(name), outcome, f"By the recipe: {meaning}", "all", "no verdict"])
-    failures = [
+    failures: list[Content] = [
         [code(name), "failed in", code(run)]
-        + [part for text, x in values.items() for part in (code(text), f"= {figure_text(x)}")]
+        + [code(f"{text} = {figure_text(value)}") for text, value in values.items()]
         for name, gate in verdict.gates.items()
         for run, values in gate.failed.items()
     ]

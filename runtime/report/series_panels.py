@@ -1,7 +1,8 @@
 """What is plotted along a dimension: trajectories and ranked profiles. Both are exploratory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from expc.schemas.report import Curve, SeriesPanel
 
 _FEWEST_RANKED = 3
 _MOST_LEVELS = 20_000
+_MOST_COUNTED = 200  # more than this are a benchmark's items, not a panel
 
 
 @dataclass(frozen=True)
@@ -41,20 +43,21 @@ def trajectories(findings: Findings) -> Iterator[SeriesPanel]:
                 yield from _panels(findings, wide, ranked=False)
 
 
-def profiles(findings: Findings) -> list[SeriesPanel]:
-    """One for each read at most. Reads of one measure at different levels share theirs."""
+def profiles(findings: Findings, most: int) -> list[SeriesPanel]:
+    """Along one dimension for each read. Reads of one measure at different levels share theirs."""
     shared: dict[tuple[object, ...], SeriesPanel] = {}
     for name, read in findings.plan.reads.items():
         wide = next((w for w in _widenings(findings, name) if not w.is_ordered()), None)
-        for panel in _panels(findings, wide, ranked=True) if wide else ():
-            assert wide is not None
+        if wide is None:
+            continue
+        for panel in islice(_panels(findings, wide, ranked=True), most):
             key = (symbols(wide.node), wide.dim, panel.effect_is, read.summary, *panel.effect)
             if (earlier := shared.get(key)) is not None:
                 marked = list(dict.fromkeys(earlier.marked + panel.marked))
                 joined = {"members": earlier.members + panel.members, "marked": marked}
                 panel = earlier.model_copy(update=joined | {"label": symbols(wide.node)})
             shared[key] = panel
-    return list(shared.values())
+    return list(shared.values())[:most]
 
 
 def _widenings(findings: Findings, name: str) -> Iterator[_Widened]:
@@ -63,12 +66,14 @@ def _widenings(findings: Findings, name: str) -> Iterator[_Widened]:
     subject = read.measure or read.statistic
     assert subject is not None
     for dim in sorted(plan.dimensions, key=lambda dim: plan.dimensions[dim].count is not None):
-        if dim in ("arm", "seed", read.unit) or len(evaluator.data.axes[dim]) > _MOST_LEVELS:
+        most = _MOST_LEVELS if plan.dimensions[dim].count is None else _MOST_COUNTED
+        if dim in ("arm", "seed", read.unit) or len(evaluator.data.axes[dim]) > most:
             continue
         found = widened(plan, subject, dim)
         if found is not None and (found[0] != subject or dim == read.each):
             values = evaluator.evaluate(found[0])
-            if dim in values.axes:
+            needed = {dim, read.each, *(("arm", read.unit) if read.measure else ())} - {None}
+            if set(values.dims) == needed:
                 values = values.keep("arm", read.arms) if read.measure else values
                 yield _Widened(name, dim, *found, values)
 
@@ -80,11 +85,11 @@ def _panels(findings: Findings, wide: _Widened, ranked: bool) -> Iterator[Series
     if read.each not in (None, dim):
         groups = [([name], findings.members[name].level) for name in members]
     selection = wide.selection
-    marked = [] if selection is None else selection.levels or [selection.level]
+    marked: Sequence[Level | None] = selection.levels or [selection.level] if selection else []
     for names, level in groups:
         values = wide.values if level is None else wide.values.at(**{read.each or "": level})
-        present = np.moveaxis(values.known, values.axis(dim), 0).reshape(len(values.axes[dim]), -1)
-        levels = [at for at, has in zip(values.axes[dim], present.any(axis=1), strict=True) if has]
+        present = np.unique(np.nonzero(values.known)[values.axis(dim)])
+        levels = [values.axes[dim][position] for position in present]
         if len(levels) < (_FEWEST_RANKED if ranked else 2):
             continue
         values = values.keep(dim, levels)
@@ -96,14 +101,14 @@ def _panels(findings: Findings, wide: _Widened, ranked: bool) -> Iterator[Series
             values = values.keep(dim, [levels[i] for i in order])
         elif not any(isinstance(at, str) for at in levels):
             values = values.keep(dim, sorted(levels))
-        figures = _figures(findings, wide, values)
+        figures, drawn = _figures(findings, wide, values), set(levels)
         yield SeriesPanel(
             members=names,
             label=member_label(read, wide.name, level),
             measure=axis_label(wide.node),
             dimension=dim,
             levels=list(values.axes[dim]),
-            marked=[at for at in marked if at is not None and at in levels],
+            marked=[at for at in marked if at is not None and at in drawn],
             arms={
                 arm: Curve(
                     label=findings.plan.arms[arm].label or arm,

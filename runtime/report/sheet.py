@@ -11,11 +11,12 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
+from matplotlib.transforms import Affine2D, Bbox
 
 from expc.runtime.report.text import one_line
 
@@ -41,7 +42,7 @@ STYLE: dict[Any, Any] = {
     **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 2.5),
     **dict.fromkeys(["xtick.major.pad", "ytick.major.pad"], 2),
 }
-_MEASURER = RendererAgg(1, 1, DPI)
+_MEASURER: RendererBase = RendererAgg(1, 1, DPI)  # type: ignore[no-untyped-call]
 
 
 @lru_cache(4096)
@@ -103,7 +104,8 @@ class Sheet:
         self.figure = Figure(dpi=DPI)
         self.width, self.bottom = PAGE, MARGIN  # `bottom`: how far down it is filled
         self._arms = list(arms)
-        self._from_top = Affine2D()
+        self._boxes: dict[Axes, Bbox] = {}
+        self._from_top = Affine2D()  # set once the height is known
         self._inches = self._from_top + self.figure.dpi_scale_trans
 
     def look(self, arm: str) -> dict[str, Any]:
@@ -112,9 +114,7 @@ class Sheet:
 
     def axes(self, left: float, top: float, width: float, height: float) -> Axes:
         axes = self.figure.add_axes((0, 0, 1, 1))
-        box = Bbox.from_bounds(left, -top - height, width, height)
-        place = TransformedBbox(box, self._inches + self.figure.transFigure.inverted())
-        axes.set_axes_locator(lambda *_: place.frozen())
+        self._boxes[axes] = Bbox.from_bounds(left, -top - height, width, height)
         return axes
 
     def write(self, left: float, top: float, lines: Sequence[str], **style: Any) -> float:
@@ -159,4 +159,6 @@ class Sheet:
         height = self.bottom + MARGIN
         self.figure.set_size_inches(self.width, height)
         self._from_top.translate(0, height)
+        for axes, box in self._boxes.items():
+            axes.set_position(box.transformed(self._inches + self.figure.transFigure.inverted()))
         return self.figure

@@ -8,6 +8,7 @@ from expc.schemas.plan import Plan
 
 # Reductions whose operand is on the scale of their result.
 _UNDONE = ("mean", "median", "iqm", "min", "max")
+_MOST_PARTS = 2000
 
 
 def widened(plan: Plan, node: Expression, dim: str) -> tuple[Expression, Select | None] | None:
@@ -19,9 +20,20 @@ def widened(plan: Plan, node: Expression, dim: str) -> tuple[Expression, Select 
     if not found:
         return node, None
     main = max(found, key=_lateness)
-    if isinstance(main, Call) and main.function not in _UNDONE:
+    if (isinstance(main, Call) and main.function not in _UNDONE) or _is_vast(plan, node):
         return None
     return _without(plan, node, dim, main), main if isinstance(main, Select) else None
+
+
+def _is_vast(plan: Plan, node: Expression) -> bool:
+    """Written out, measures that each use the one before twice would double at every step."""
+    parts = [node]
+    for part in parts:
+        measure = plan.measures.get(part.name) if isinstance(part, Name) else None
+        parts += [measure.expression] if measure else children(part)
+        if len(parts) > _MOST_PARTS:
+            return True
+    return False
 
 
 def _narrows(node: Expression, dim: str) -> bool:
