@@ -34,7 +34,7 @@ class Mirror:
         self._sender = ThreadPoolExecutor(1)
         self._process: subprocess.Popen[bytes] | None = None
         if self._is_on and find_spec("wandb") is None:
-            self._give_up("it is not installed: pip install 'expc[wandb]'")
+            self._give_up("it is not installed; in expc's folder, run: pip install '.[wandb]'")
 
     def __enter__(self) -> "Mirror":
         return self

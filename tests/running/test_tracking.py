@@ -107,4 +107,4 @@ def test_a_tracker_that_hangs_is_given_up(study, monkeypatch, caplog):
 def test_a_tracker_that_is_not_installed_says_how_to_install_it(study, monkeypatch, caplog):
     monkeypatch.setattr(tracking, "find_spec", lambda _: None)
     assert study.register().verdict("--track", "wandb")["verdict"] == "HELD"
-    assert "pip install 'expc[wandb]'" in caplog.text
+    assert "pip install '.[wandb]'" in caplog.text
