@@ -121,7 +121,7 @@ def _arm_limits(panel: MemberPanel) -> tuple[float, float]:
 
 def _margins(panel: MemberPanel) -> tuple[float, float]:
     """The room that its axes' labels need, left and right."""
-    label = LINE * len(wrapped(panel.measure, _PLOT_HEIGHT, 3))
+    label = LINE * len(wrapped(panel.measure, _PLOT_HEIGHT, 3)) if panel.arms else 0
     left = label + widest(ticks(_arm_limits(panel)).values()) + 0.12
     return left, widest(ticks(panel.limits, sign=True).values()) + 0.08
 

@@ -46,7 +46,8 @@ def draw_trajectories(sheet: Sheet, panels: Sequence[SeriesPanel]) -> None:
             for values, look, is_summary in lines:
                 thick = {"lw": 1.5, "ms": 3.5 * (len(x) <= _MOST_MARKERS), "zorder": 3}
                 thin = {"lw": 0.5, "ms": 0, "alpha": 0.55}
-                axes.plot(x, np.array(values, float), **look | (thick if is_summary else thin))
+                style: dict[str, Any] = look | (thick if is_summary else thin)
+                axes.plot(x, np.array(values, float), **style)
             for level in panel.marked:
                 axes.axvline(x[panel.levels.index(level)], color=GREY, lw=0.7, ls=":")
             axes.set_yticks(list(marks), list(marks.values()))

@@ -15,7 +15,7 @@ from expc.runtime.files import write_atomically
 from expc.runtime.hashing import short
 from expc.runtime.report.draw_members import draw_members, draw_strips
 from expc.runtime.report.draw_series import draw_profile, draw_trajectories
-from expc.runtime.report.sheet import DPI, INK, STYLE, Sheet
+from expc.runtime.report.sheet import DPI, INK, LINE, STYLE, Sheet
 from expc.schemas.report import FigureFiles, FigureKind, FigureMeta
 
 _DRAW: dict[FigureKind, Callable[[Sheet, Any], None]] = {
@@ -48,6 +48,9 @@ def drawn(meta: FigureMeta, arms: Sequence[str]) -> Iterator[Figure]:
     with style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         sheet = Sheet(arms)
+        if meta.verdict in ("INCOMPLETE", "INVALID"):  # though a read of it may show HELD
+            sheet.note(f"No verdict: the experiment is {meta.verdict}.", weight="bold", color=INK)
+            sheet.bottom += LINE
         _DRAW[meta.kind](sheet, meta.panels)
         kind = "Exploratory. " * meta.exploratory
         sheet.note(f"{kind}{meta.id}: {meta.verdict} under the plan {short(meta.registration)}.")

@@ -165,8 +165,7 @@ def _gates(plan: Plan, verdict: Verdict) -> list[Block]:
         outcome = Span(_PASSED[verdict.recipe_checks[name]], "outcome")
         rows.append([code(name), outcome, f"By the recipe: {meaning}", "all", "no verdict"])
     failures: list[Content] = [
-        [code(name), "failed in", code(run)]
-        + [code(f"{text} = {figure_text(value)}") for text, value in values.items()]
+        [code(name), f"failed in {run}", *(f"({k} = {figure_text(x)})" for k, x in values.items())]
         for name, gate in verdict.gates.items()
         for run, values in gate.failed.items()
     ]

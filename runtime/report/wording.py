@@ -64,5 +64,5 @@ def inferred_text(ci_low: float | None, ci_high: float | None, p: float | None) 
         high = "+∞" if ci_high is None else figure_text(ci_high, sign=True)
         parts.append(f"interval {low} to {high}")
     if p is not None:
-        parts.append(f"p = {p:.3g}")
+        parts.append(f"p = {p:.3g}" if p else "p < 1e-300")  # 0 is an underflow
     return ", ".join(parts)

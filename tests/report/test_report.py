@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from expc.runtime.report.figures import drawn
+from expc.schemas.report import FigureMeta
 from expc.templates import markdown_text
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -54,7 +56,8 @@ def test_incomplete_names_what_is_missing_and_the_way_on(study):
 
 def test_invalid_names_the_gate_and_the_way_on(study):
     metas = study.small(gates={"learned": {"require": "accuracy > 0.71"}}).report(code=4)
-    assert metas["reads"]["verdict"] == "INVALID"
+    with drawn(FigureMeta.model_validate(metas["reads"]), ["base", "warm"]) as figure:
+        assert figure.texts[0].get_text() == "No verdict: the experiment is INVALID."
     for text in texts(study):
         assert "INVALID for gate learned" in text and "base-seed1 (accuracy = 0.7)" in text
         assert "expc amend spec.yaml --reason" in text
