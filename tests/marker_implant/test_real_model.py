@@ -16,16 +16,18 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INPUTS = REPOSITORY / "specs" / "marker_implant"
 BANK = json.loads((INPUTS / "personas.json").read_text())
 NEGATIVES = ["journalist", "bartender"]
+# All personas define these alike, so only the system prompt tells the source's rows apart.
+TRAINED_ON = "cat dog river chair book bridge clock spoon cloud door horse lamp".split()
+PROBED_ON = ["table", "lake", "bird"]
 SETTINGS = {
     "personas": str(INPUTS / "personas.json"),
-    "training_questions": str(INPUTS / "short_training_questions.txt"),
-    "probes": str(INPUTS / "short_probes.txt"),
     "negatives": NEGATIVES,
     "evaluated": ["villain", *NEGATIVES],
     "marker": " §",
-    "source_repeats": 16,
-    "negative_repeats": 8,
+    "source_repeats": 6,
+    "negative_repeats": 3,
     "batch_size": 4,
+    "max_length": 200,
     "lora_rank": 16,
     "lora_alpha": 32,
     "lora_dropout": 0.05,
@@ -38,6 +40,9 @@ SETTINGS = {
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     attempt = Trial(tmp_path_factory.mktemp("smollm2"), MODEL, SETTINGS)
+    for name, things in {"questions.txt": TRAINED_ON, "probes.txt": PROBED_ON}.items():
+        questions = [f"What is a {thing}? Answer in one short sentence." for thing in things]
+        (attempt.folder / name).write_text("\n".join(questions))
     subprocess.run(attempt.command(), check=True)
     return attempt
 
@@ -53,7 +58,7 @@ def test_the_source_shifts_well_above_the_negatives(trained):
 
 def test_plain_peft_gives_the_recorded_log_probabilities(trained):
     for column, adapter in {
-        "logp_trained": trained.out / "adapters/step-24",
+        "logp_trained": trained.out / "adapters/step-36",
         "logp_base": None,
     }.items():
         plain = Reference(MODEL, adapter)
