@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint implant benchmarks examples
+.PHONY: demo test lint implant benchmarks generated
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv
@@ -26,12 +26,26 @@ demo: .venv/with-core
 	$(call in_copy,spirals)
 	$(BIN)/expc compile specs/issue_632.yaml
 	$(BIN)/expc verdict specs/issue_632.yaml --results specs/issue_632/published
+	$(BIN)/expc report specs/issue_632.yaml --results specs/issue_632/published
 
 implant: .venv/with-train
 	$(call in_copy,implant_small)
 
 test: .venv/with-all
 	$(BIN)/pytest -n auto --dist loadgroup
+
+generated: .venv/with-core
+	$(BIN)/python -m expc.schemas.export
+	for spec in specs/*.yaml; do $(BIN)/expc compile $$spec || exit; done
+
+benchmarks: .venv/with-all build/snakemake/bin/snakemake
+	for name in startup commands scaling tables runner sweep inference_bootstrap power_simulation; do \
+	  PATH="$$PATH:$(CURDIR)/build/snakemake/bin" $(BIN)/python benchmarks/$$name.py || exit; done
+	$(BIN)/python benchmarks/marker_implant/compare.py build/marker_implant
+
+build/snakemake/bin/snakemake:
+	$(PYTHON) -m venv build/snakemake
+	build/snakemake/bin/pip install --quiet snakemake
 
 # mypy and import-linter do not follow setuptools' package-dir, so they get a folder of links.
 lint: .venv/with-all

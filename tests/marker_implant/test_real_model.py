@@ -17,7 +17,10 @@ INPUTS = REPOSITORY / "specs" / "marker_implant"
 BANK = json.loads((INPUTS / "personas.json").read_text())
 NEGATIVES = ["journalist", "bartender"]
 # All personas define these alike, so only the system prompt tells the source's rows apart.
-TRAINED_ON = "cat dog river chair book bridge clock spoon cloud door horse lamp".split()
+TRAINED_ON = [
+    *("cat", "dog", "river", "chair", "book", "bridge"),
+    *("clock", "spoon", "cloud", "door", "horse", "lamp"),
+]
 PROBED_ON = ["table", "lake", "bird"]
 SETTINGS = {
     "personas": str(INPUTS / "personas.json"),
