@@ -20,9 +20,9 @@ from timing import EXPC, REPOSITORY, compile_bytecode, print_table, side_by_side
 from expc.compiler.driver import compile_spec
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.judge import judge
-from expc.runtime.analysis.power_assumptions import Question, assumptions
-from expc.runtime.analysis.power_batch import Setting
-from expc.runtime.analysis.power_simulation import Simulator
+from expc.runtime.analysis.power.assumptions import Question, assumptions
+from expc.runtime.analysis.power.batch import Setting
+from expc.runtime.analysis.power.simulation import Simulator
 from expc.runtime.paths import Paths
 from expc.runtime.results.pilot import read_pilot
 

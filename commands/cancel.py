@@ -2,9 +2,9 @@
 
 from expc.commands.opening import SpecPath
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs import slurm
-from expc.runtime.jobs.batches import Queue, whole_ids
 from expc.runtime.jobs.finished import finished_runs, record_finished
+from expc.runtime.jobs.slurm import client as slurm
+from expc.runtime.jobs.slurm.batches import Queue, whole_ids
 from expc.runtime.jobs.sole_runner import stop_runner
 from expc.runtime.jobs.states import status_of
 from expc.runtime.paths import Paths

@@ -54,7 +54,7 @@ def geometry(
     if out is not None and Path(out).suffix != ".csv":
         raise ExpcError(f"{out}: the table is CSV, so its name must end in .csv")
     if lacking := [module for module in RECIPE.requires if find_spec(module) is None]:
-        raise ExpcError(f"geometry needs {', '.join(lacking)}\ninstall with: {RECIPE.install}")
+        raise ExpcError(f"geometry needs {', '.join(lacking)}\n{RECIPE.install}")
 
     from expc.runtime.recipes.marker_implant.centroids import distances_to
     from expc.runtime.recipes.marker_implant.loading import find_snapshot

@@ -7,8 +7,8 @@ from expc.runtime.experiment import Experiment
 from expc.runtime.hashing import short
 from expc.runtime.jobs.launching import Progress
 from expc.runtime.jobs.local import run_by_script
-from expc.runtime.jobs.slurm_ending import close_submission
-from expc.runtime.jobs.slurm_task import open_batch, own_task, run_task
+from expc.runtime.jobs.slurm.ending import close_submission
+from expc.runtime.jobs.slurm.task import open_batch, own_task, run_task
 from expc.runtime.jobs.tracking import Mirror
 from expc.runtime.judging import Judgement
 from expc.runtime.paths import Paths

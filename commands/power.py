@@ -7,9 +7,9 @@ from pathlib import Path
 from expc.commands.opening import GivenResults, SpecPath, given_results
 from expc.compiler.registration import standing_of
 from expc.runtime.analysis.evaluator import Evaluator
-from expc.runtime.analysis.power import power_of
-from expc.runtime.analysis.power_assumptions import EVERY, Question
-from expc.runtime.analysis.power_seeds import MOST_SEEDS
+from expc.runtime.analysis.power.assumptions import EVERY, Question
+from expc.runtime.analysis.power.seeds import MOST_SEEDS
+from expc.runtime.analysis.power.summary import power_of
 from expc.runtime.errors import ExpcError
 from expc.runtime.ledger.pilots import record_pilot
 from expc.runtime.paths import Paths, shown
@@ -71,7 +71,7 @@ def power(
         )
     if plot is False:
         return result
-    from expc.runtime.report.power_figure import save_power_figure
+    from expc.runtime.report.figures.power import save_power_figure
 
     path = paths.results(plan.id) / "power.png" if plot is True else Path(plot)
     save_power_figure(result, path)

@@ -12,9 +12,9 @@ from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.launching import Progress
 from expc.runtime.jobs.local import run_here
 from expc.runtime.jobs.preview import preview_here
-from expc.runtime.jobs.slurm_ending import close_submission, wait_for_queue
+from expc.runtime.jobs.slurm.ending import close_submission, wait_for_queue
+from expc.runtime.jobs.slurm.submission import Submission, submit
 from expc.runtime.jobs.smoke import SmokeGateError
-from expc.runtime.jobs.submission import Submission, submit
 from expc.runtime.jobs.tracking import Mirror
 from expc.runtime.judging import Judgement, give_verdict
 from expc.runtime.ledger.chain import read_ledger

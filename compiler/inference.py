@@ -7,8 +7,8 @@ from math import comb
 from expc.compiler.context import Context
 from expc.compiler.definitions import band_value
 from expc.compiler.located_yaml import Key
-from expc.runtime.analysis.contrasts import arms_in, difference_of, weights_of
-from expc.runtime.analysis.dependence import (
+from expc.runtime.analysis.inference.contrasts import arms_in, difference_of, weights_of
+from expc.runtime.analysis.inference.dependence import (
     Definitions,
     expanded,
     mixes,
@@ -16,9 +16,9 @@ from expc.runtime.analysis.dependence import (
     shuffled_dimension,
     sources_of,
 )
-from expc.runtime.analysis.families import family_size, same_family
-from expc.runtime.analysis.permutation import arrangements, most_exact, orderings
-from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail
+from expc.runtime.analysis.inference.families import family_size, same_family
+from expc.runtime.analysis.inference.permutation import arrangements, most_exact, orderings
+from expc.runtime.analysis.inference.requirements import shortfall, smallest_bootstrap_tail
 from expc.runtime.errors import did_you_mean
 from expc.schemas.base import Level
 from expc.schemas.expression import Call, Expression, Name, Select, children, names_in

@@ -16,6 +16,12 @@ class JobError(ExpcError):
     exit_code = 1
 
 
+class Interrupted(ExpcError):
+    """Ctrl-C ended a command."""
+
+    exit_code = 130  # as a shell reports it
+
+
 class RegistrationError(ExpcError):
     """Something no longer matches its registration."""
 

@@ -5,10 +5,9 @@ import traceback
 
 import click
 
-from expc.runtime.errors import ExpcError
+from expc.runtime.errors import ExpcError, Interrupted
 from expc.runtime.report.text import printable
 
-INTERRUPTED = 130
 BUG = 70  # EX_SOFTWARE
 
 
@@ -16,7 +15,7 @@ def report_failure(error: Exception, as_json: bool) -> int:
     """Print it, and return the exit code."""
     diagnostics = getattr(error, "diagnostics", [])
     if isinstance(error, click.Abort):
-        code, message = INTERRUPTED, "interrupted"
+        code, message = Interrupted.exit_code, "interrupted"
     elif isinstance(error, click.ClickException):
         code, message = error.exit_code, error.format_message()
     elif isinstance(error, ExpcError):

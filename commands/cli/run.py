@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from expc.schemas.run import RunRecord, Tracker
     from expc.schemas.status import Place, Started
 
-INTERRUPTED = 130  # as a shell reports Ctrl-C
-
 
 @click.command()
 @spec_argument
@@ -64,11 +62,9 @@ def interruptible(way_on: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        from expc.runtime.errors import ExpcError
+        from expc.runtime.errors import Interrupted
 
-        error = ExpcError(f"interrupted; {way_on}")
-        error.exit_code = INTERRUPTED
-        raise error from None
+        raise Interrupted(f"interrupted; {way_on}") from None
 
 
 def show_progress(run: "Run", record: "RunRecord", ended: int, total: int) -> None:

@@ -8,7 +8,7 @@ from expc.runtime.analysis.estimates import estimate
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.exclusion import partners, too_few_left
 from expc.runtime.analysis.gates import check_gate, check_recipe
-from expc.runtime.analysis.inference import Inferred, infer
+from expc.runtime.analysis.inference.methods import Inferred, infer
 from expc.runtime.analysis.noise import noise_of
 from expc.runtime.analysis.outcomes import INVALID, OUTCOMES, overall_outcome
 from expc.runtime.analysis.reads import judge_read

@@ -6,13 +6,13 @@ import numpy as np
 
 from expc.runtime.analysis.array import MISSING, VOID, Array, Axes, Floats
 from expc.runtime.analysis.estimates import Estimates, summarise
-from expc.runtime.analysis.families import adjust, family_size
 from expc.runtime.analysis.functions import FIGURES
-from expc.runtime.analysis.inference import Inferred, infer_read, needs_data
+from expc.runtime.analysis.inference.families import adjust, family_size
+from expc.runtime.analysis.inference.methods import Inferred, infer_read, needs_data
+from expc.runtime.analysis.inference.permutation import arrangements, permute_arms
+from expc.runtime.analysis.inference.recomputation import DRAW, Recomputation
+from expc.runtime.analysis.inference.samples import Indices, each_axes, numbers, samples_of
 from expc.runtime.analysis.outcomes import HELD, INCOMPLETE, OUTCOMES, margins, read_outcomes
-from expc.runtime.analysis.permutation import arrangements, permute_arms
-from expc.runtime.analysis.recomputation import DRAW, Recomputation
-from expc.runtime.analysis.samples import Indices, each_axes, numbers, samples_of
 from expc.runtime.analysis.statistics import median
 from expc.schemas.base import Level, level_text
 from expc.schemas.expression import names_in

@@ -10,7 +10,7 @@ from expc.runtime.analysis.array import VOID, Array
 from expc.runtime.analysis.blame import Cause, causes
 from expc.runtime.analysis.estimates import Estimates
 from expc.runtime.analysis.functions import FIGURES, apply
-from expc.runtime.analysis.inference import Inferred
+from expc.runtime.analysis.inference.methods import Inferred
 from expc.runtime.analysis.outcomes import HELD, INCOMPLETE, OUTCOMES, margins, read_outcomes
 from expc.schemas.base import Level, level_text
 from expc.schemas.noise import Noise

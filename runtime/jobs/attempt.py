@@ -11,10 +11,10 @@ from typing import IO
 from expc.runtime.errors import ExpcError
 from expc.runtime.experiment import Experiment
 from expc.runtime.hashing import hash_file
-from expc.runtime.jobs import slurm
 from expc.runtime.jobs.environment import record_environment
 from expc.runtime.jobs.inputs import InputWatch
 from expc.runtime.jobs.processes import Allotment, Processes
+from expc.runtime.jobs.slurm import client as slurm
 from expc.runtime.jobs.steps import FACTS, commands_of, write_job_files
 from expc.runtime.jobs.store import RunFolder
 from expc.runtime.jobs.unpinned import UnpinnedFiles

@@ -9,13 +9,13 @@ from contextlib import ExitStack, closing, suppress
 from expc.runtime.errors import JobError, plural, some
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.attempt import Launch, attempt
-from expc.runtime.jobs.batches import Queue
 from expc.runtime.jobs.environment import job_variables
 from expc.runtime.jobs.finished import FinishedRun, finished_runs, record_finished, unfinished
 from expc.runtime.jobs.gpus import listed_gpus
 from expc.runtime.jobs.launching import Progress, record_launch, run_one
 from expc.runtime.jobs.machine import Machine, after_setup
 from expc.runtime.jobs.processes import Allotment
+from expc.runtime.jobs.slurm.batches import Queue
 from expc.runtime.jobs.smoke import require_smoke_passed, smoke_first
 from expc.runtime.jobs.sole_runner import sole_runner
 from expc.runtime.jobs.states import require_finished

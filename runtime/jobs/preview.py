@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.attempt import steps_to_keep
-from expc.runtime.jobs.batches import Queue
 from expc.runtime.jobs.finished import unfinished
+from expc.runtime.jobs.slurm.batches import Queue
 from expc.runtime.jobs.smoke import smoke_first
 from expc.runtime.jobs.steps import commands_of, require_job
 from expc.runtime.jobs.store import RunFolder

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from expc.runtime.jobs import slurm
+from expc.runtime.jobs.slurm import client as slurm
 
 INTERRUPTED = "interrupted"
 GRACE_SECONDS = 10  # between asking a job to stop and killing it

@@ -6,8 +6,8 @@ from pathlib import Path
 from expc.runtime.errors import JobError, plural, some
 from expc.runtime.experiment import Experiment
 from expc.runtime.jobs.attempt import counts
-from expc.runtime.jobs.batches import Queue, batch_log
 from expc.runtime.jobs.processes import INTERRUPTED
+from expc.runtime.jobs.slurm.batches import Queue, batch_log
 from expc.runtime.jobs.store import RunFolder
 from expc.runtime.jobs.wholeness import shape_of
 from expc.runtime.ledger.amendments import amendments_of

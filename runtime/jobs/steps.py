@@ -50,8 +50,7 @@ def check_runnable(experiment: Experiment) -> None:
         recipe = load_recipe(job.recipe)
         if lacking := [module for module in recipe.requires if find_spec(module) is None]:
             raise ExpcError(
-                f"the recipe `{job.recipe.name}` needs {', '.join(lacking)}\n"
-                f"install with: {recipe.install}"
+                f"the recipe `{job.recipe.name}` needs {', '.join(lacking)}\n{recipe.install}"
             )
 
 

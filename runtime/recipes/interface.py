@@ -37,7 +37,7 @@ class Recipe:
     declare: Callable[[Any, Path], Declaration]  # (an instance of `params`, the project root)
     worker: str  # started as `python -m <worker> <job file>`
     requires: tuple[str, ...] = ()  # modules that the worker imports
-    install: str = ""  # the command that installs them
+    install: str = ""  # how to install them
     panel_params: tuple[str, ...] = ()  # lists that a spec may give as a panel expression
     # What the worker enforces itself: column (1 or 0, one per run) -> what it means.
     checks: Mapping[str, str] = field(default_factory=dict)

@@ -6,8 +6,8 @@ from pathlib import Path
 from expc.runtime.files import write_atomically
 from expc.runtime.judging import Judgement
 from expc.runtime.report.explanations import verdict_sentence
-from expc.runtime.report.figure_plans import plan_figures
-from expc.runtime.report.figures import write_figures
+from expc.runtime.report.figures.files import write_figures
+from expc.runtime.report.figures.plans import plan_figures
 from expc.runtime.report.findings import Findings
 from expc.runtime.report.sections import sections_of
 from expc.runtime.report.text import one_line

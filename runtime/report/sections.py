@@ -24,7 +24,7 @@ from expc.runtime.report.explanations import (
     problem_texts,
     verdict_sentence,
 )
-from expc.runtime.report.figure_plans import MOST_PANELS
+from expc.runtime.report.figures.plans import MOST_PANELS
 from expc.runtime.report.next_steps import next_steps
 from expc.runtime.report.noise import noise_text
 from expc.runtime.report.origins import origins

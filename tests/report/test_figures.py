@@ -8,8 +8,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from expc.commands.verdict import judgement
-from expc.runtime.report.figure_plans import plan_figures
-from expc.runtime.report.figures import drawn
+from expc.runtime.report.figures.files import drawn
+from expc.runtime.report.figures.plans import plan_figures
 from expc.runtime.report.findings import Findings
 from expc.schemas.report import FigureMeta
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from expc.runtime.report.figures import drawn
+from expc.runtime.report.figures.files import drawn
 from expc.schemas.report import FigureMeta
 from expc.templates import markdown_text
 

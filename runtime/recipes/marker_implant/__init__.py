@@ -10,7 +10,7 @@ RECIPE = Recipe(
     declare=declare,
     worker="expc.runtime.recipes.marker_implant.worker",
     requires=("torch", "transformers", "peft"),
-    install='pip install "expc[train]"',
+    install="in expc's folder, run: pip install '.[train]'",
     panel_params=("negatives", "evaluated"),
     checks=CHECKS,
 )

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from expc.runtime.analysis.array import Floats
+from expc.runtime.analysis.inference.resampling import Random, Resampler
+from expc.runtime.analysis.inference.samples import Indices
+from expc.runtime.analysis.inference.t_test import satterthwaite
+from expc.runtime.analysis.inference.tails import Tails
 from expc.runtime.analysis.progress import chunks
-from expc.runtime.analysis.resampling import Random, Resampler
-from expc.runtime.analysis.samples import Indices
 from expc.runtime.analysis.statistics import equal
-from expc.runtime.analysis.t_test import satterthwaite
-from expc.runtime.analysis.tails import Tails
 
 _JACKKNIFE_GROUPS = 200  # more units than this are left out in groups
 _TINY = 1e-300

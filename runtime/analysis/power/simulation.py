@@ -10,16 +10,16 @@ from functools import cached_property
 import numpy as np
 
 from expc.runtime.analysis.array import Axes, Floats
-from expc.runtime.analysis.contrasts import arms_in, weights_of
 from expc.runtime.analysis.evaluator import Evaluator
-from expc.runtime.analysis.families import adjust, family_size
+from expc.runtime.analysis.inference.contrasts import arms_in, weights_of
+from expc.runtime.analysis.inference.families import adjust, family_size
+from expc.runtime.analysis.inference.requirements import shortfall, smallest_bootstrap_tail, tail_of
+from expc.runtime.analysis.inference.resampling import Random, stream
+from expc.runtime.analysis.inference.samples import effect_from, numbers
 from expc.runtime.analysis.outcomes import HELD, OUTCOMES, overall_outcome
-from expc.runtime.analysis.power_batch import Batch, Setting
-from expc.runtime.analysis.power_spreads import Source, Subject
+from expc.runtime.analysis.power.batch import Batch, Setting
+from expc.runtime.analysis.power.spreads import Source, Subject
 from expc.runtime.analysis.progress import chunks
-from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail, tail_of
-from expc.runtime.analysis.resampling import Random, stream
-from expc.runtime.analysis.samples import effect_from, numbers
 from expc.schemas.expression import Compare, names_in, walk
 from expc.schemas.inference import Inference
 from expc.schemas.plan import Read

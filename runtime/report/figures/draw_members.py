@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from expc.runtime.errors import plural
-from expc.runtime.report.figure_plans import NARROW_ARMS, columns_for, key_text
-from expc.runtime.report.member_panels import extent, padded
-from expc.runtime.report.sheet import (
+from expc.runtime.report.figures.member_panels import extent, padded
+from expc.runtime.report.figures.plans import NARROW_ARMS, columns_for, key_text
+from expc.runtime.report.figures.sheet import (
     FAINT,
     GREY,
     INK,

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from expc.runtime.errors import JobError
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs import slurm
+from expc.runtime.jobs.slurm import client as slurm
 from expc.runtime.stored import read_record, write_record
 from expc.schemas.plan import Run
 from expc.schemas.run import Batch, Stage, Task

@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from expc.runtime.analysis.array import VOID, Array, Mask, joined_axes
-from expc.runtime.analysis.dependence import (
+from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.inference.dependence import (
     definitions_of,
     expanded,
     mixes,
@@ -19,8 +20,7 @@ from expc.runtime.analysis.dependence import (
     sources_of,
     with_children,
 )
-from expc.runtime.analysis.evaluator import Evaluator
-from expc.runtime.analysis.samples import Indices
+from expc.runtime.analysis.inference.samples import Indices
 from expc.schemas.expression import Call, Expression, Name, Select, children, walk
 
 DRAW = "<draw>"

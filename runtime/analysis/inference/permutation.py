@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expc.runtime.analysis.array import Floats, Mask
+from expc.runtime.analysis.inference.resampling import FromData, Random
+from expc.runtime.analysis.inference.samples import Sample
+from expc.runtime.analysis.inference.tails import Tails
 from expc.runtime.analysis.progress import chunks
-from expc.runtime.analysis.resampling import FromData, Random
-from expc.runtime.analysis.samples import Sample
-from expc.runtime.analysis.tails import Tails
 
 _EXACT = 400_000  # arrangements of all a read's members together
 _COUNTLESS = 64  # with more units than this in every group, nobody needs the count

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from math import ceil
 
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs.batches import batch_log, job_name
 from expc.runtime.jobs.scripts import sbatch_script
+from expc.runtime.jobs.slurm.batches import batch_log, job_name
 from expc.schemas.base import Level
 from expc.schemas.resources import Resources
 from expc.schemas.run import Batch

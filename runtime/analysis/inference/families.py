@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from expc.runtime.analysis.array import Array, Floats, joined_axes
-from expc.runtime.analysis.samples import numbers
+from expc.runtime.analysis.inference.samples import numbers
 from expc.schemas.plan import Read
 
 

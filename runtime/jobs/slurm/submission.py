@@ -6,12 +6,12 @@ from itertools import count
 
 from expc.runtime.errors import JobError, plural
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs import slurm
-from expc.runtime.jobs.batches import Queue, whole_ids, write_batch
 from expc.runtime.jobs.finished import finished_runs, record_finished, unfinished
 from expc.runtime.jobs.launching import record_launch
 from expc.runtime.jobs.preview import preview
-from expc.runtime.jobs.sbatch import sbatch_command
+from expc.runtime.jobs.slurm import client as slurm
+from expc.runtime.jobs.slurm.batches import Queue, whole_ids, write_batch
+from expc.runtime.jobs.slurm.sbatch import sbatch_command
 from expc.runtime.jobs.smoke import smoke_first
 from expc.runtime.jobs.sole_runner import sole_runner
 from expc.runtime.jobs.steps import check_runnable

@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from expc.runtime.analysis.array import Array, Axes, Floats, Mask
-from expc.runtime.analysis.bootstrap import Bootstrap
-from expc.runtime.analysis.contrasts import arms_in
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.functions import FUNCTIONS
-from expc.runtime.analysis.inference import run_method
+from expc.runtime.analysis.inference.bootstrap import Bootstrap
+from expc.runtime.analysis.inference.contrasts import arms_in
+from expc.runtime.analysis.inference.methods import run_method
+from expc.runtime.analysis.inference.requirements import shortfall, smallest_bootstrap_tail, tail_of
+from expc.runtime.analysis.inference.resampling import FromSample, stream
+from expc.runtime.analysis.inference.samples import Sample, each_axes
+from expc.runtime.analysis.inference.t_test import Student
 from expc.runtime.analysis.outcomes import read_outcomes
-from expc.runtime.analysis.power_spreads import Subject
-from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail, tail_of
-from expc.runtime.analysis.resampling import FromSample, stream
-from expc.runtime.analysis.samples import Sample, each_axes
-from expc.runtime.analysis.t_test import Student
+from expc.runtime.analysis.power.spreads import Subject
 from expc.schemas.inference import Inference
 
 

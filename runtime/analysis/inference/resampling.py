@@ -10,8 +10,8 @@ import numpy as np
 
 from expc.runtime.analysis.array import Array, Floats
 from expc.runtime.analysis.estimates import Estimates, summarise
-from expc.runtime.analysis.recomputation import DRAW, Recomputation
-from expc.runtime.analysis.samples import Indices, Sample, numbers
+from expc.runtime.analysis.inference.recomputation import DRAW, Recomputation
+from expc.runtime.analysis.inference.samples import Indices, Sample, numbers
 from expc.schemas.expression import Name
 
 Random: TypeAlias = "np.random.Generator"  # quoted, since numpy.random is slow to import

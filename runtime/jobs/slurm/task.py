@@ -5,15 +5,15 @@ import os
 
 from expc.runtime.errors import ExpcError, JobError
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs import slurm
 from expc.runtime.jobs.attempt import Launch
-from expc.runtime.jobs.batches import Queue, batch_file, read_batch, whole_ids
 from expc.runtime.jobs.environment import job_variables
 from expc.runtime.jobs.finished import unfinished
 from expc.runtime.jobs.launching import Progress, run_one
 from expc.runtime.jobs.machine import thread_variables
 from expc.runtime.jobs.processes import Allotment
 from expc.runtime.jobs.scripts import runs_of_stage
+from expc.runtime.jobs.slurm import client as slurm
+from expc.runtime.jobs.slurm.batches import Queue, batch_file, read_batch, whole_ids
 from expc.runtime.jobs.smoke import SmokeGateError, smoke_first
 from expc.runtime.jobs.steps import check_runnable
 from expc.runtime.ledger.chain import Ledger

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from expc.runtime.report.member_panels import padded
-from expc.runtime.report.sheet import (
+from expc.runtime.report.figures.member_panels import padded
+from expc.runtime.report.figures.sheet import (
     FAINT,
     GREY,
     INK,

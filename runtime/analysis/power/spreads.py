@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from expc.runtime.analysis.array import NOT_FINITE, Array, Floats
-from expc.runtime.analysis.contrasts import arms_in
-from expc.runtime.analysis.dependence import definitions_of, mixes, shuffled_dimension
 from expc.runtime.analysis.estimates import estimate
 from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.inference.contrasts import arms_in
+from expc.runtime.analysis.inference.dependence import definitions_of, mixes, shuffled_dimension
+from expc.runtime.analysis.inference.recomputation import DRAW, Recomputation
+from expc.runtime.analysis.inference.samples import each_axes, numbers
 from expc.runtime.analysis.noise import seed_gaps
-from expc.runtime.analysis.recomputation import DRAW, Recomputation
-from expc.runtime.analysis.samples import each_axes, numbers
 from expc.runtime.analysis.statistics import mean
 from expc.schemas.expression import Name
 from expc.schemas.plan import Measure, Plan, Read

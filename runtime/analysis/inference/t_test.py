@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from expc.runtime.analysis.array import Floats
-from expc.runtime.analysis.samples import Sample
+from expc.runtime.analysis.inference.samples import Sample
+from expc.runtime.analysis.inference.tails import Tails
 from expc.runtime.analysis.statistics import sd
-from expc.runtime.analysis.tails import Tails
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.noise import optional
 from expc.runtime.analysis.outcomes import FALSIFIED, HELD, INCOMPLETE, OUTCOMES, PARTIAL
-from expc.runtime.analysis.power_assumptions import Question, assumptions
-from expc.runtime.analysis.power_scenarios import Scenarios, Simulated
-from expc.runtime.analysis.power_seeds import SeedCounts
+from expc.runtime.analysis.power.assumptions import Question, assumptions
+from expc.runtime.analysis.power.scenarios import Scenarios, Simulated
+from expc.runtime.analysis.power.seeds import SeedCounts
 from expc.schemas.plan import Plan
 from expc.schemas.power import (
     Band,

@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 
 from expc.runtime.analysis.array import Array, Floats
-from expc.runtime.analysis.contrasts import arms_in
 from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.inference.contrasts import arms_in
+from expc.runtime.analysis.inference.samples import effect_from
 from expc.runtime.analysis.outcomes import HELD, read_outcomes
-from expc.runtime.analysis.power_spreads import Subject
-from expc.runtime.analysis.samples import effect_from
+from expc.runtime.analysis.power.spreads import Subject
 from expc.runtime.analysis.statistics import equal, mean
 from expc.runtime.analysis.zones import thresholds
 from expc.schemas.expression import Compare, names_in, walk

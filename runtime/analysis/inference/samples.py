@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from expc.runtime.analysis.array import VOID, Array, Axes, Floats, Mask
-from expc.runtime.analysis.contrasts import arms_in, difference_of, weights_of
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.functions import FUNCTIONS
+from expc.runtime.analysis.inference.contrasts import arms_in, difference_of, weights_of
 from expc.runtime.analysis.statistics import equal
 from expc.schemas.plan import Read
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from expc.runtime.analysis.power_scenarios import Scenarios, Simulated
-from expc.runtime.analysis.power_simulation import Tally
-from expc.runtime.analysis.requirements import FEWEST
+from expc.runtime.analysis.inference.requirements import FEWEST
+from expc.runtime.analysis.power.scenarios import Scenarios, Simulated
+from expc.runtime.analysis.power.simulation import Tally
 from expc.schemas.power import SeedsNeeded
 
 MOST_SEEDS = 1000

@@ -8,12 +8,12 @@ import numpy as np
 
 from expc.runtime.analysis.array import Array, Floats
 from expc.runtime.analysis.evaluator import Evaluator
+from expc.runtime.analysis.inference.samples import each_axes
 from expc.runtime.analysis.outcomes import overall_outcome
-from expc.runtime.analysis.power_assumptions import Assumed, Question
-from expc.runtime.analysis.power_batch import Setting
-from expc.runtime.analysis.power_effects import POINTS
-from expc.runtime.analysis.power_simulation import Scenario, Simulator, Tally
-from expc.runtime.analysis.samples import each_axes
+from expc.runtime.analysis.power.assumptions import Assumed, Question
+from expc.runtime.analysis.power.batch import Setting
+from expc.runtime.analysis.power.effects import POINTS
+from expc.runtime.analysis.power.simulation import Scenario, Simulator, Tally
 from expc.schemas.plan import Plan
 
 _USUAL_SIMULATIONS, _FEWEST_SIMULATIONS = 20_000, 400

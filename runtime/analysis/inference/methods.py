@@ -8,27 +8,27 @@ import numpy as np
 
 from expc.runtime.analysis.array import MISSING, NOT_FINITE, UNKNOWN, Array, Floats
 from expc.runtime.analysis.blame import Cause
-from expc.runtime.analysis.bootstrap import Bootstrap
-from expc.runtime.analysis.dependence import (
+from expc.runtime.analysis.estimates import Estimates
+from expc.runtime.analysis.inference.bootstrap import Bootstrap
+from expc.runtime.analysis.inference.dependence import (
     definitions_of,
     mixes,
     reductions_over,
     shuffled_dimension,
 )
-from expc.runtime.analysis.estimates import Estimates
-from expc.runtime.analysis.families import adjust, family_size
-from expc.runtime.analysis.permutation import (
+from expc.runtime.analysis.inference.families import adjust, family_size
+from expc.runtime.analysis.inference.permutation import (
     arrangements,
     most_exact,
     orderings,
     permute_arms,
     shuffle,
 )
-from expc.runtime.analysis.requirements import shortfall, smallest_bootstrap_tail, tail_of
-from expc.runtime.analysis.resampling import FromData, FromSample, stream
-from expc.runtime.analysis.samples import Indices, Sample, member_axes, samples_of
-from expc.runtime.analysis.t_test import Student
-from expc.runtime.analysis.tails import Tails
+from expc.runtime.analysis.inference.requirements import shortfall, smallest_bootstrap_tail, tail_of
+from expc.runtime.analysis.inference.resampling import FromData, FromSample, stream
+from expc.runtime.analysis.inference.samples import Indices, Sample, member_axes, samples_of
+from expc.runtime.analysis.inference.t_test import Student
+from expc.runtime.analysis.inference.tails import Tails
 from expc.runtime.errors import some
 from expc.schemas.plan import Plan, Read
 

@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from expc.runtime.files import write_atomically
 from expc.runtime.hashing import short
-from expc.runtime.report.draw_members import draw_members, draw_strips
-from expc.runtime.report.draw_series import draw_profile, draw_trajectories
-from expc.runtime.report.sheet import DPI, INK, LINE, STYLE, Sheet
+from expc.runtime.report.figures.draw_members import draw_members, draw_strips
+from expc.runtime.report.figures.draw_series import draw_profile, draw_trajectories
+from expc.runtime.report.figures.sheet import DPI, INK, LINE, STYLE, Sheet
 from expc.schemas.report import FigureFiles, FigureKind, FigureMeta
 
 _DRAW: dict[FigureKind, Callable[[Sheet, Any], None]] = {

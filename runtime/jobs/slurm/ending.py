@@ -6,9 +6,9 @@ from itertools import count
 
 from expc.runtime.errors import JobError
 from expc.runtime.experiment import Experiment
-from expc.runtime.jobs.batches import Queue
 from expc.runtime.jobs.finished import finished_runs, record_finished
 from expc.runtime.jobs.launching import Progress
+from expc.runtime.jobs.slurm.batches import Queue
 from expc.runtime.jobs.smoke import require_smoke_passed
 from expc.runtime.jobs.states import require_finished
 from expc.runtime.jobs.store import RunFolder

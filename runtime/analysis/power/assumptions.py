@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from expc.runtime.analysis.array import Floats, Mask
-from expc.runtime.analysis.contrasts import weights_of
 from expc.runtime.analysis.evaluator import Evaluator
 from expc.runtime.analysis.gates import check_gate
+from expc.runtime.analysis.inference.contrasts import weights_of
 from expc.runtime.analysis.outcomes import HELD
-from expc.runtime.analysis.power_effects import Basis, Truth
-from expc.runtime.analysis.power_spreads import Subject, pairs_arms, subject_of, with_noise
+from expc.runtime.analysis.power.effects import Basis, Truth
+from expc.runtime.analysis.power.spreads import Subject, pairs_arms, subject_of, with_noise
 from expc.runtime.errors import ExpcError, did_you_mean, some
 from expc.schemas.expression import names_in
 from expc.schemas.plan import Plan, Read

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
+from expc.runtime.report.figures.member_panels import member_panel
+from expc.runtime.report.figures.series_panels import profiles, trajectories
 from expc.runtime.report.findings import Findings
-from expc.runtime.report.member_panels import member_panel
-from expc.runtime.report.series_panels import profiles, trajectories
 from expc.runtime.report.wording import SUMMARIES
 from expc.schemas.report import FigureKind, FigureMeta, MemberPanel
 

@@ -9,9 +9,9 @@ import numpy as np
 from expc.runtime.analysis.array import MISSING, VOID, Array
 from expc.runtime.analysis.estimates import summarise
 from expc.runtime.analysis.notation import symbols
+from expc.runtime.report.figures.member_panels import MOST_DOTS, axis_label
+from expc.runtime.report.figures.widening import widened
 from expc.runtime.report.findings import Findings
-from expc.runtime.report.member_panels import MOST_DOTS, axis_label
-from expc.runtime.report.widening import widened
 from expc.runtime.report.wording import member_label
 from expc.schemas.base import Level, level_text
 from expc.schemas.expression import Expression, Select

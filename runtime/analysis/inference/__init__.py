@@ -1,0 +1,1 @@
+"""Intervals and p-values for a read's effect."""

@@ -1,0 +1,1 @@
+"""Simulating the registered rules, to learn whether a design can answer."""

@@ -1,0 +1,1 @@
+"""Figures for any spec, each saved with the numbers that it plots."""
