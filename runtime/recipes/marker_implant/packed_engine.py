@@ -12,12 +12,14 @@ from expc.runtime.recipes.marker_implant.engine import Engine
 from expc.runtime.recipes.marker_implant.packing import enable_packing, run_packed
 from expc.runtime.recipes.marker_implant.params import Params
 from expc.runtime.recipes.marker_implant.prefix_tree import PrefixTree, split_into_trees
+from expc.runtime.recipes.marker_implant.projections import put_weights_first
 
 
 class PackedEngine(Engine):
     def __init__(self, model: Any, marker: Marker, params: Params) -> None:
         super().__init__(model, marker, params)
         enable_packing(model)
+        put_weights_first(model)
 
     def passes(self, sequences: Sequence[Tokens], most_tokens: int) -> Iterator[list[Tokens]]:
         return split_into_trees(sequences, most_tokens)

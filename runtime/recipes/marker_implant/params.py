@@ -57,7 +57,7 @@ class Params(Model):
 
     max_new_tokens: int = Field(2048, ge=1, description="The cap on an answer that is read.")
     training_tokens_at_once: int = Field(
-        320, ge=1, description="Tokens in one pass of training. Lower it to save memory."
+        480, ge=1, description="Tokens in one pass of training. Lower it to save memory."
     )
     reading_tokens_at_once: int = Field(
         1024, ge=1, description="Tokens in one pass of reading. Lower it to save memory."
