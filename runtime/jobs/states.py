@@ -66,7 +66,7 @@ def _status(experiment: Experiment, folder: RunFolder, shape: str, queue: Queue)
     if counts(experiment, folder, record, shape):
         state = "reused" if run.reused_folder else "done"
     elif job is not None:
-        state = "running" if job.queued.state in ("RUNNING", "COMPLETING") else "queued"
+        state = "running" if job.is_on_a_node else "queued"
     elif last is not None and last.wall_seconds is None and folder.is_running:
         state = "running"
     elif job_log is not None and attempts_before == len(record.attempts):

@@ -117,8 +117,20 @@ def test_what_a_preempted_task_saves_in_its_grace_time_does_not_count(study):
     study.submit()
     until((study.root / "ready").exists)
     study.slurm("sbatch", "--cpus-per-task=4", "--output=/dev/null", "--wrap=true")
-    until(lambda: study.states()["b-seed2"] != "running")
+    study.drain()
     assert study.states()["b-seed2"] == "interrupted"
+
+
+def test_a_task_that_slurm_is_signalling_is_still_running(study, monkeypatch):
+    leave_only(study.register(), "b-seed2")
+    study.hook("b-seed2", SAVES_AND_EXITS_0)
+    study.submit()
+    until((study.root / "ready").exists)
+    # The real state lasts only a moment.
+    squeue = f'#!/bin/sh\n{shutil.which("squeue")} "$@" | sed s/RUNNING/SIGNALING/'
+    study.program("squeue", squeue, monkeypatch)
+    status = study.status()["b-seed2"]
+    assert (status["state"], status["slurm"]["state"]) == ("running", "SIGNALING")
 
 
 def test_what_a_task_saves_at_slurms_time_limit_does_not_count(study):

@@ -60,6 +60,10 @@ class Job:
     def is_pending(self) -> bool:
         return self.queued.state == "PENDING"
 
+    @property
+    def is_on_a_node(self) -> bool:
+        return self.queued.state in (*slurm.GOING_ON, "COMPLETING")
+
 
 @dataclass(frozen=True)
 class Queue:

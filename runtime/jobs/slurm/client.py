@@ -12,7 +12,7 @@ from expc.schemas.status import Queued
 
 _DEFAULT_ARRAY_SIZE = 1001
 _ARGUMENTS_AT_ONCE = 500
-_GOING_ON = ("RUNNING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING")
+GOING_ON = ("RUNNING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING")
 # A user's defaults could hide jobs from squeue, or make sbatch and scancel wait for ever. An
 # array's own variables would pass to the jobs submitted from inside it.
 _UNWANTED = ("SQUEUE_", "SCANCEL_", "SLURM_ARRAY_", "SBATCH_ARRAY_INX", "SBATCH_WAIT")
@@ -88,7 +88,7 @@ def own_job_is_ending() -> bool:
     if len(said) < 3:
         return False
     state, started, preempted = said[:3]
-    return state not in _GOING_ON or (preempted[0].isdigit() and preempted >= started)
+    return state not in GOING_ON or (preempted[0].isdigit() and preempted >= started)
 
 
 def _call(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
