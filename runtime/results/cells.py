@@ -3,7 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
 
 from expc.schemas.base import Level
 
@@ -11,6 +13,7 @@ _EMPTY = {"", "na", "n/a", "#n/a", "null", "none", "<na>"}
 _TRUTHS = {"true": 1, "false": 0}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 _DECIMAL = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)")
+_OF_NUMBERS = re.compile(r"[0-9.eE+-]*")
 # Plain text that is a level just as it is written. Most labels are.
 is_word = re.compile(
     rf"(?!(true|false|{_DECIMAL.pattern})$)[!-~]([ -~]*[!-~])?", re.IGNORECASE | re.ASCII
@@ -45,6 +48,14 @@ def as_number(cell: object, decimal_comma: bool = False) -> float | None:
         return math.inf
 
 
+def plain_numbers(cells: Sequence[Any]) -> list[float] | None:
+    """`as_number` of them all at once, if each is written as a program would write it."""
+    with suppress(TypeError, ValueError):
+        if _OF_NUMBERS.fullmatch("".join(cells)):
+            return list(map(float, cells))
+    return None
+
+
 def _spelled(cell: str, decimal_comma: bool) -> int | float:
     # MLflow puts an apostrophe before a minus, lest a spreadsheet see a formula.
     text = _plain(cell).removeprefix("'")
@@ -65,10 +76,15 @@ def _spelled(cell: str, decimal_comma: bool) -> int | float:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The one that these cells clearly use, if any."""
-    clear = [text for text in map(_plain, set(cells)) if not _EITHER.fullmatch(text)]
-    if any("." in text and _DECIMAL.fullmatch(text) for text in clear):
-        return "."
-    return "," if any(map(_WITH_COMMA.fullmatch, clear)) else None
+    mark = None
+    for text in (_plain(cell) for cell in cells if "." in cell or "," in cell):
+        if _EITHER.fullmatch(text):
+            continue
+        if _DECIMAL.fullmatch(text):
+            return "."
+        if _WITH_COMMA.fullmatch(text):
+            mark = ","
+    return mark
 
 
 def as_level(cell: object) -> Level | None:

@@ -40,8 +40,8 @@ class LevelIndex:
         self._by_label: dict[Level | None, list[Level]] = {}
         for level, label in (labels or {}).items():
             self._by_label.setdefault(as_level(label), []).append(level)
-        self._labels: Sequence[object] = ()  # of the last batch, and their positions
-        self._table: Positions = np.empty(0, np.int32)
+        self._labels: tuple[Sequence[object], bool] = ((), False)  # of the last batch
+        self._table: Positions = np.empty(0, np.int32)  # their positions
 
     @property
     def size(self) -> int:
@@ -51,8 +51,10 @@ class LevelIndex:
     def positions(self, batch: Batch) -> Positions:
         """Of each row. A wrong label is reported at the first row that has it."""
         field = batch.coded(self.name)
-        if field.labels is not self._labels:
-            self._labels, self._table = field.labels, self._table[:0]
+        # The blocks of one file share their labels, and each run's file tends to list the same.
+        if (field.labels, batch.decimal_comma) != self._labels:
+            self._table = self._table[:0]
+        self._labels = (field.labels, batch.decimal_comma)
         size = int(field.codes.max()) + 1 if field.labels is WHOLE_NUMBERS else len(field.labels)
         if (lacking := size - len(self._table)) > 0:
             self._table = np.append(self._table, np.full(lacking, _NOT_YET, np.int32))

@@ -4,7 +4,7 @@ import numpy as np
 
 from expc.runtime.errors import ExpcError
 from expc.runtime.results.batch import Batch, Numbers
-from expc.runtime.results.cells import NotANumberError, as_number
+from expc.runtime.results.cells import NotANumberError, as_number, plain_numbers
 
 
 def numbers_of(batch: Batch, name: str, blind: bool = False) -> Numbers:
@@ -13,6 +13,8 @@ def numbers_of(batch: Batch, name: str, blind: bool = False) -> Numbers:
     if isinstance(field, Numbers):
         return field
     field = field.used()
+    if not batch.decimal_comma and (plain := plain_numbers(field.labels)) is not None:
+        return Numbers(np.array(plain)[field.codes] + 0.0, np.ones(batch.size, bool))  # no -0.0
     numbers: list[float | None] = []
     for code, label in enumerate(field.labels):
         try:

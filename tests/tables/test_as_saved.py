@@ -3,6 +3,10 @@
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from expc.runtime.results.cells import as_number, plain_numbers
 
 
 def european(text):
@@ -150,3 +154,17 @@ def test_a_no_break_space_in_a_spec_is_named(study):
 def test_grouping_that_is_not_ambiguous(study, cell):
     verdict = study.verdict("t.csv", study.clean.replace("2.875", cell))
     assert verdict["reads"]["gain"]["effect"] == study.effect + (1234.5 - 2.875) / 4
+
+
+@settings(derandomize=True, max_examples=300, database=None)
+@given(st.lists(st.text("0123456789.eE+-_ ,", max_size=7), min_size=1, max_size=3))
+def test_a_column_read_at_once_agrees_with_its_cells(cells):
+    if (numbers := plain_numbers(cells)) is not None:
+        assert numbers == [as_number(cell) for cell in cells]
+
+
+def test_files_may_list_their_levels_alike_or_not(study):
+    header, *rows = study.clean.splitlines()
+    for number, part in enumerate([rows[0:2], rows[2:4], rows[5:3:-1], rows[6:]]):
+        study.project.write(f"runs/{number}.csv", "\n".join([header, *part]))
+    study.assert_same("runs")
