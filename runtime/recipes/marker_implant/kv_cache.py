@@ -10,7 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from expc.runtime.recipes.marker_implant.chat import Tokens
 from expc.runtime.recipes.marker_implant.prefix_tree import visible
 
-SPARE_POSITIONS = 64
+SPARE_POSITIONS = 24  # at least; more would mostly be held for answers that are about to end
 
 
 class KeyValueCache:
@@ -31,7 +31,7 @@ class KeyValueCache:
         """Make room for `length` positions. Growing also frees the lanes past the first `lanes`."""
         for index, layer in enumerate(self.layers):
             if (missing := length - layer.shape[3]) > 0:
-                padding = (0, 0, 0, missing + SPARE_POSITIONS)
+                padding = (0, 0, 0, missing + max(SPARE_POSITIONS, length // 8))
                 self.layers[index] = torch.nn.functional.pad(layer[:, :lanes], padding)
 
     def copy(self, origins: Sequence[int], targets: Sequence[int], length: int) -> None:
