@@ -41,6 +41,8 @@ generated: .venv/with-core
 benchmarks: .venv/with-all build/snakemake/bin/snakemake
 	for name in startup commands scaling tables runner sweep inference_bootstrap power_simulation; do \
 	  PATH="$$PATH:$(CURDIR)/build/snakemake/bin" $(BIN)/python benchmarks/$$name.py || exit; done
+	$(BIN)/python benchmarks/tables.py --design names
+	rm -rf build/marker_implant
 	$(BIN)/python benchmarks/marker_implant/compare.py build/marker_implant
 
 build/snakemake/bin/snakemake:

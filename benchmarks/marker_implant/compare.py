@@ -40,11 +40,16 @@ class Workload:
     cap: int  # a few times the mean answer, so that few answers reach it
     questions: int
     personas: int  # how many are read, on ten probes each
+    generator: str  # whichever of transformers' two is the faster on these answers
 
 
 WORKLOADS = {
-    "short": Workload("Answer in one short sentence.", cap=128, questions=8, personas=16),
-    "long": Workload("Answer in one paragraph.", cap=512, questions=4, personas=2),
+    "short": Workload(
+        "Answer in one short sentence.", cap=128, questions=8, personas=16, generator="generate"
+    ),
+    "long": Workload(
+        "Answer in one paragraph.", cap=512, questions=4, personas=2, generator="generate_batch"
+    ),
 }
 
 
@@ -125,7 +130,9 @@ def main() -> int:
     parser.add_argument("folder", type=Path, help="a new folder for the runs")
     parser.add_argument("--workload", choices=WORKLOADS, action="append", help="default: both")
     parser.add_argument("--personas", type=int, help="how many to read, which scales the run")
-    parser.add_argument("--generator", choices=["generate", "generate_batch"], default="generate")
+    parser.add_argument(
+        "--generator", choices=["generate", "generate_batch"], help="default: the faster"
+    )
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     options = parser.parse_args()
     if options.folder.exists():
@@ -138,10 +145,11 @@ def main() -> int:
         job = str(write_job(folder, workload, options.model))
         recipe = measure(["-m", RECIPE.worker, job], folder / "recipe.log")
         print(f"{name} answers, {workload.personas} personas\n  recipe {recipe}", flush=True)
-        stock = measure([str(HERE / "stock.py"), job, options.generator], folder / "stock.log")
+        generator = options.generator or workload.generator
+        stock = measure([str(HERE / "stock.py"), job, generator], folder / "stock.log")
         found = differences(folder / "out")
         print(
-            f"  stock  {stock}\n"
+            f"  stock  {stock}, with {generator}\n"
             f"  {stock.wall / recipe.wall:.2f}× as fast, {stock.cpu / recipe.cpu:.2f}× by CPU, "
             f"in {recipe.memory / stock.memory:.0%} of the memory\n"
             f"  {found['unequal_answers']} of {found['answers']} answers differ "
