@@ -163,3 +163,15 @@ def test_excluded_and_broken_pilot_runs_are_left_out_aloud(project):
     assert result["reads"]["gain"]["spread"] == approx(1)
     assert "Gates exclude from the pilot: a/53." in result["notes"]
     assert any("not finite" in note for note in result["notes"])
+
+
+@pytest.mark.parametrize("threshold", [-0.1, 0.1])
+@pytest.mark.parametrize("holds", ["<", ">"])
+def test_the_range_spans_a_threshold_far_from_zero(project, threshold, holds):
+    fails = {"<": ">", ">": "<"}[holds]
+    rules = {"held": f"effect {holds} {threshold}", "falsified": f"effect {fails} {threshold}"}
+    path = project.write("spec.yaml", spec({"gain": read(**rules)}, 4))
+    curve = power(path, spread=0.01, simulations=500).reads["gain"].curve
+    effects = [point.effect for point in curve]
+    assert min(effects) < threshold < max(effects)
+    assert {round(point.held) for point in curve} == {0, 1}

@@ -159,7 +159,7 @@ class Truth:
         # On the side where it holds, an interval needs its own width of room as well.
         far = reach * (5 / 3 if self.subject.read.inference else 1)
         low, high = min(marks) - far, max(marks) + far
-        if self._is_symmetric(high):
+        if self._is_symmetric(max(-low, high)):
             low = 0.0
         elif (self.outcomes(self.everywhere(high)) == HELD).all():
             low = min(marks) - far * 0.6
