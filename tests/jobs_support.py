@@ -62,6 +62,12 @@ def until(condition, seconds=90):
     return value
 
 
+def heed_signals():
+    """Tests that were started in the background, or under nohup, ignore these."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def is_alive(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
     return state.stdout.strip()[:1] not in ("", "Z")
@@ -97,8 +103,7 @@ class Study(Project):
                 cwd=self.root,
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
-                # A shell that started the tests in the background has them ignore Ctrl-C.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                preexec_fn=heed_signals,
             )
         process.said = said.read_text
         self.background.append(process)
