@@ -39,7 +39,7 @@ generated: .venv/with-core
 	for spec in specs/*.yaml; do $(BIN)/expc compile $$spec || exit; done
 
 benchmarks: .venv/with-all build/snakemake/bin/snakemake
-	for name in startup commands scaling tables runner sweep inference_bootstrap power_simulation; do \
+	for name in startup commands geometry scaling tables runner sweep inference_bootstrap power_simulation; do \
 	  PATH="$$PATH:$(CURDIR)/build/snakemake/bin" $(BIN)/python benchmarks/$$name.py || exit; done
 	$(BIN)/python benchmarks/tables.py --design names
 	rm -rf build/marker_implant

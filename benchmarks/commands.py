@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from timing import EXPC, compile_bytecode, print_table, timed
+from timing import EXPC, REPOSITORY, compile_bytecode, print_table, timed
 from workloads import Workload
 
 SIZES = {
@@ -28,6 +28,7 @@ STEPS: list[tuple[str, list[str], str]] = [
     ("writeup", ["study.yaml", "paper.md"], '"study.yaml", "paper.md"'),
     ("report", ["study.yaml"], '"study.yaml"'),
     ("amend", ["study.yaml", "--reason", "Wider."], '"study.yaml", "Wider."'),
+    ("stamp", ["study.yaml", "--authority", "AUTHORITY"], '"study.yaml", "AUTHORITY"'),
     ("verify", ["study.yaml"], '"study.yaml"'),
 ]
 
@@ -41,12 +42,16 @@ print(time.perf_counter() - start)
 """
 
 
-def life_of(workload: Workload, root: Path, in_python: bool) -> Iterator[tuple[float, float]]:
+def life_of(
+    workload: Workload, root: Path, in_python: bool, authority: str
+) -> Iterator[tuple[float, float]]:
     """Each step's seconds and peak megabytes."""
     workload.write(root)
     Workload(runs=10, items=workload.items).write_table(root / "pilot.csv", first_seed=100_000)
     spec = root / "study.yaml"
     for name, words, arguments in STEPS:
+        words = [word.replace("AUTHORITY", authority) for word in words]
+        arguments = arguments.replace("AUTHORITY", authority)
         if name == "amend":
             spec.write_text(spec.read_text().replace("band: 0.01", "band: 0.02"))
         if in_python:
@@ -59,8 +64,10 @@ def life_of(workload: Workload, root: Path, in_python: bool) -> Iterator[tuple[f
             yield timing.seconds, timing.megabytes
 
 
-def column(workload: Workload, folder: Path) -> list[str]:
-    shell, python = (list(life_of(workload, folder / str(way), way)) for way in (False, True))
+def column(workload: Workload, folder: Path, authority: str) -> list[str]:
+    shell, python = (
+        list(life_of(workload, folder / str(way), way, authority)) for way in (False, True)
+    )
     return [
         f"{s[0]:.2f} / {p[0]:.2f} s, {max(s[1], p[1]):.0f} MB"
         for s, p in zip(shell, python, strict=True)
@@ -69,7 +76,12 @@ def column(workload: Workload, folder: Path) -> list[str]:
 
 if __name__ == "__main__":
     compile_bytecode()
-    with tempfile.TemporaryDirectory() as scratch:
-        columns = [column(size, Path(scratch, str(size.runs))) for size in SIZES.values()]
+    sys.path.append(str(REPOSITORY / "tests"))
+    from authority import authority_in
+
+    with tempfile.TemporaryDirectory() as scratch, authority_in(Path(scratch)) as authority:
+        columns = [
+            column(size, Path(scratch, str(size.runs)), authority.url) for size in SIZES.values()
+        ]
     names = [f"`{name}`" for name, _, _ in STEPS]
     print_table(["Shell / Python, peak memory", *SIZES], zip(names, *columns, strict=True))
