@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import Field
@@ -53,8 +52,7 @@ def geometry(
     require_personas([to, *left_out], bank, Path(personas))
     if out is not None and Path(out).suffix != ".csv":
         raise ExpcError(f"{out}: the table is CSV, so its name must end in .csv")
-    if lacking := [module for module in RECIPE.requires if find_spec(module) is None]:
-        raise ExpcError(f"geometry needs {', '.join(lacking)}\n{RECIPE.install}")
+    RECIPE.require_modules("geometry")
 
     from expc.runtime.recipes.marker_implant.centroids import distances_to
     from expc.runtime.recipes.marker_implant.loading import find_snapshot

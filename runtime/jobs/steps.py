@@ -1,7 +1,6 @@
 """The commands that produce one run, with the files that they are handed."""
 
 import sys
-from importlib.util import find_spec
 
 from expc.runtime.errors import ExpcError, RegistrationError
 from expc.runtime.experiment import Experiment
@@ -47,11 +46,7 @@ def check_runnable(experiment: Experiment) -> None:
     """Before anything is launched, and so before results count as seen."""
     job = require_job(experiment)
     if job.recipe is not None:
-        recipe = load_recipe(job.recipe)
-        if lacking := [module for module in recipe.requires if find_spec(module) is None]:
-            raise ExpcError(
-                f"the recipe `{job.recipe.name}` needs {', '.join(lacking)}\n{recipe.install}"
-            )
+        load_recipe(job.recipe).require_modules(f"the recipe `{job.recipe.name}`")
 
 
 def load_recipe(registered: frozen.Recipe) -> Recipe:

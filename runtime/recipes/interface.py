@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,11 @@ class Recipe:
     panel_params: tuple[str, ...] = ()  # lists that a spec may give as a panel expression
     # What the worker enforces itself: column (1 or 0, one per run) -> what it means.
     checks: Mapping[str, str] = field(default_factory=dict)
+
+    def require_modules(self, user: str) -> None:
+        """Raises ExpcError, saying what `user` needs, unless all of `requires` are installed."""
+        if lacking := [module for module in self.requires if find_spec(module) is None]:
+            raise ExpcError(f"{user} needs {', '.join(lacking)}\n{self.install}")
 
 
 def installed_recipes() -> dict[str, Callable[[], Recipe]]:
