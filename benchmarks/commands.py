@@ -14,23 +14,31 @@ SIZES = {
     "1,000 runs, 1M rows": Workload(runs=1000, items=1000),
 }
 
-# In order of use: the command, then its arguments in a shell and in Python.
-STEPS: list[tuple[str, list[str], str]] = [
-    ("init", ["other.yaml"], '"other.yaml"'),
-    ("check", ["study.yaml"], '"study.yaml"'),
-    ("power", ["study.yaml", "--pilot", "pilot.csv"], '"study.yaml", "pilot.csv"'),
-    ("compile", ["study.yaml"], '"study.yaml"'),
-    ("run", ["study.yaml"], '"study.yaml"'),
-    ("status", ["study.yaml"], '"study.yaml"'),
-    ("cancel", ["study.yaml"], '"study.yaml"'),
-    ("verdict", ["study.yaml"], '"study.yaml"'),
-    ("query", ["study.yaml", "mean(score, over=item)"], '"study.yaml", "mean(score, over=item)"'),
-    ("writeup", ["study.yaml", "paper.md"], '"study.yaml", "paper.md"'),
-    ("report", ["study.yaml"], '"study.yaml"'),
-    ("amend", ["study.yaml", "--reason", "Wider."], '"study.yaml", "Wider."'),
-    ("stamp", ["study.yaml", "--authority", "AUTHORITY"], '"study.yaml", "AUTHORITY"'),
-    ("verify", ["study.yaml"], '"study.yaml"'),
-]
+Step = tuple[str, list[str], str]  # the command, then its arguments in a shell and in Python
+
+
+def steps_in_order(authority: str) -> list[Step]:
+    return [
+        ("init", ["other.yaml"], '"other.yaml"'),
+        ("check", ["study.yaml"], '"study.yaml"'),
+        ("power", ["study.yaml", "--pilot", "pilot.csv"], '"study.yaml", "pilot.csv"'),
+        ("compile", ["study.yaml"], '"study.yaml"'),
+        ("run", ["study.yaml"], '"study.yaml"'),
+        ("status", ["study.yaml"], '"study.yaml"'),
+        ("cancel", ["study.yaml"], '"study.yaml"'),
+        ("verdict", ["study.yaml"], '"study.yaml"'),
+        (
+            "query",
+            ["study.yaml", "mean(score, over=item)"],
+            '"study.yaml", "mean(score, over=item)"',
+        ),
+        ("writeup", ["study.yaml", "paper.md"], '"study.yaml", "paper.md"'),
+        ("report", ["study.yaml"], '"study.yaml"'),
+        ("amend", ["study.yaml", "--reason", "Wider."], '"study.yaml", "Wider."'),
+        ("stamp", ["study.yaml", "--authority", authority], f'"study.yaml", "{authority}"'),
+        ("verify", ["study.yaml"], '"study.yaml"'),
+    ]
+
 
 # The first call in a process, without `import expc` and the import of the command itself.
 _CALL = """
@@ -43,15 +51,13 @@ print(time.perf_counter() - start)
 
 
 def life_of(
-    workload: Workload, root: Path, in_python: bool, authority: str
+    workload: Workload, root: Path, in_python: bool, steps: list[Step]
 ) -> Iterator[tuple[float, float]]:
     """Each step's seconds and peak megabytes."""
     workload.write(root)
     Workload(runs=10, items=workload.items).write_table(root / "pilot.csv", first_seed=100_000)
     spec = root / "study.yaml"
-    for name, words, arguments in STEPS:
-        words = [word.replace("AUTHORITY", authority) for word in words]
-        arguments = arguments.replace("AUTHORITY", authority)
+    for name, words, arguments in steps:
         if name == "amend":
             spec.write_text(spec.read_text().replace("band: 0.01", "band: 0.02"))
         if in_python:
@@ -64,9 +70,9 @@ def life_of(
             yield timing.seconds, timing.megabytes
 
 
-def column(workload: Workload, folder: Path, authority: str) -> list[str]:
+def column(workload: Workload, folder: Path, steps: list[Step]) -> list[str]:
     shell, python = (
-        list(life_of(workload, folder / str(way), way, authority)) for way in (False, True)
+        list(life_of(workload, folder / str(way), way, steps)) for way in (False, True)
     )
     return [
         f"{s[0]:.2f} / {p[0]:.2f} s, {max(s[1], p[1]):.0f} MB"
@@ -80,8 +86,7 @@ if __name__ == "__main__":
     from authority import authority_in
 
     with tempfile.TemporaryDirectory() as scratch, authority_in(Path(scratch)) as authority:
-        columns = [
-            column(size, Path(scratch, str(size.runs)), authority.url) for size in SIZES.values()
-        ]
-    names = [f"`{name}`" for name, _, _ in STEPS]
+        steps = steps_in_order(authority.url)
+        columns = [column(size, Path(scratch, str(size.runs)), steps) for size in SIZES.values()]
+    names = [f"`{name}`" for name, _, _ in steps]
     print_table(["Shell / Python, peak memory", *SIZES], zip(names, *columns, strict=True))
